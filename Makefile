@@ -37,7 +37,7 @@ topology: setup
 	$(BIN)/python -m infra.generate
 
 setup: $(UV)
-	@$(UV) sync --locked --quiet
+	@$(UV) sync --locked --inexact --quiet
 
 .tools/bin/uv:
 	python3 -m venv .tools

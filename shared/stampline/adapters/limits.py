@@ -16,7 +16,7 @@ from stampline.core.ports import (
 )
 from stampline.core.topology import Container
 
-_VALID_ID = re.compile(r"[^/\\#?\t\r\n]*[^/\\#?\t\r\n ]")
+_VALID_ID = re.compile(r"[^/\\#?\t\r\n]+(?<! )")
 _MAX_ID_BYTES = 1023
 _MAX_PARTITION_BYTES = 2048
 _MAX_MESSAGE_ID = 128
@@ -67,8 +67,10 @@ def check_messages(messages: Sequence[Message]) -> None:
     for message in messages:
         if not 1 <= len(message.id) <= _MAX_MESSAGE_ID:
             raise Refused(f"a message id has 1 to {_MAX_MESSAGE_ID} characters")
-        sizes = [len(key) + len(value.encode()) for key, value in message.properties.items()]
-        if max(sizes, default=0) > _MAX_PROPERTY_BYTES or sum(sizes) > _MAX_PROPERTIES_BYTES:
-            raise Refused("a message's properties are too large")
-        if len(message.body) + sum(sizes) + _MESSAGE_OVERHEAD > MAX_MESSAGE_BYTES:
+        size = 0
+        for key, value in message.properties.items():
+            size += (own := len(key) + len(value.encode()))
+            if own > _MAX_PROPERTY_BYTES or size > _MAX_PROPERTIES_BYTES:
+                raise Refused("a message's properties are too large")
+        if len(message.body) + size + _MESSAGE_OVERHEAD > MAX_MESSAGE_BYTES:
             raise Refused(f"a message has at most {MAX_MESSAGE_BYTES} bytes")

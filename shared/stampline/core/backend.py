@@ -1,12 +1,12 @@
 """One stamp's surroundings: its store, its broker, its clock and how long it waits."""
 
-import uuid
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import Any
 
 from stampline.core.clock import Clock, system_clock
 from stampline.core.entity import Entity
+from stampline.core.hashing import as_guid
 from stampline.core.ports import Broker, EventHub, Noticeboard, Store
 from stampline.core.topology import Subscription
 
@@ -74,7 +74,7 @@ class Backend:
         return self.store if entity.any_region else self.hub or self.store
 
     def new_id(self) -> str:
-        return str(uuid.UUID(int=self.random.getrandbits(128), version=4))
+        return as_guid(self.random.randbytes(16).hex(), version=4)
 
     def back_off(self, attempt: int) -> float:
         """Seconds to wait after failed attempt number `attempt`, counted from 0, with jitter."""

@@ -57,8 +57,10 @@ class Checkpoints:
             snapshots.pop()
         return snapshots[-1] if snapshots else None
 
-    def due(self, count: int) -> bool:
-        return count >= SPACING + (self._snapshots[-1]["count"] if self._snapshots else 0)
+    @property
+    def next_at(self) -> int:
+        """The count of records at which another snapshot is due."""
+        return SPACING + (int(self._snapshots[-1]["count"]) if self._snapshots else 0)
 
     def add(self, snapshot: Document) -> None:
         """Keeps recent snapshots close together and older ones ever further apart."""

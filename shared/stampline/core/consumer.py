@@ -50,8 +50,9 @@ class _Attempts(Model):
 
     @classmethod
     def of(cls, message: Message) -> "_Attempts":
-        with suppress(KeyError, ValidationError):
-            return cls.model_validate_json(message.properties[_ATTEMPTS])
+        if _ATTEMPTS in message.properties:
+            with suppress(ValidationError):
+                return cls.model_validate_json(message.properties[_ATTEMPTS])
         return _FIRST
 
 

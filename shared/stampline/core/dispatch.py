@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from stampline.core.backend import Backend
 from stampline.core.clock import SECOND
@@ -71,10 +70,10 @@ class Dispatcher:
         backend = self._backend
         now, delay = backend.clock(), round(backend.timings.mirror_delay * SECOND)
         copies = [
-            replace(
-                message,
-                id=backend.new_id(),
-                properties={MIRROR: backend.name},
+            Message(
+                backend.new_id(),
+                message.body,
+                {MIRROR: backend.name},
                 deliver_at=(message.deliver_at or now) + delay,
             )
             for message in messages

@@ -290,12 +290,12 @@ class Ref(NamedTuple):
         if (self.parent_id is not None) != self.entity.in_anothers_partition:
             need = "needs a" if self.entity.parent else "takes no"
             raise ValueError(f"a {self.entity.name} {need} parent id")
-        if not all(map(_ID.fullmatch, (self.id, self.parent_id or "0", self.tenant or "0"))):
+        if not (_is_id(self.id) and all(map(_is_id, filter(None, (self.parent_id, self.tenant))))):
             raise ValueError(f"an id must match {ID_PATTERN}")
         return self
 
 
-_ID = re.compile(ID_PATTERN)
+_is_id = re.compile(ID_PATTERN).fullmatch
 
 
 def _checked_name(name: str) -> str:

@@ -27,11 +27,13 @@ class Feed:
 
     async def handle(self, changed: list[Document]) -> None:
         """Raises only what a retry can mend, since the trigger retries without limit."""
-        await self._healer.schedule(filter(self._needs_check, changed))
-        await self._relay.publish(changed)
+        with_events = [as_record(each) for each in changed if each.get("events")]
+        await self._healer.schedule(self._to_check(changed))
+        await self._relay.publish(with_events)
         set_off = [
             (record, message)
-            for record in (as_record(each) for each in changed if each.get("events"))
+            for record in with_events
+            if subscribers.may_set_off(record, self._entities)
             for message in subscribers.messages_for(record, self._entities, self._backend)
         ]
         await self._relay.send(COMMANDS.name, set_off)
@@ -41,11 +43,15 @@ class Feed:
 
     def must_not_miss(self, changed: Iterable[Document]) -> list[Document]:
         """Probes are left out: swept, they would hide a relay that has stopped."""
+        replicated = self._backend.store.replicated
         return [
             document
             for document in changed
-            if (document.get("events") and "ttl" not in document) or self._needs_check(document)
+            if (document.get("events") and "ttl" not in document)
+            or (replicated and needs_check(document, self._entities))
         ]
 
-    def _needs_check(self, document: Document) -> bool:
-        return self._backend.store.replicated and needs_check(document, self._entities)
+    def _to_check(self, changed: Iterable[Document]) -> list[Document]:
+        if not self._backend.store.replicated:
+            return []
+        return [document for document in changed if needs_check(document, self._entities)]

@@ -36,8 +36,11 @@ class Fold:
     """
 
     def __init__(self, ref: Ref, start: Document | None = None) -> None:
-        start = start or _NOTHING
-        check_format(start.get("format", FORMAT))
+        if start:
+            check_format(start.get("format", FORMAT))
+            versions.require_known(ref.entity.state, start["version"])
+        else:
+            start = _NOTHING
         self.ref = ref
         self.position: int = start["position"]
         self.count: int = start["count"]
@@ -50,7 +53,6 @@ class Fold:
         self.counted = tallies.decode(start.get("counted"))
         self.corrections: int = start.get("corrections", 0)
         self._text: str | None = start["state"]
-        versions.require_known(ref.entity.state, start["version"])
         # Then the state is of no use, and must be folded anew from the journal.
         self.outdated = is_outdated(ref.entity, start)
         self._state: State | None = None
@@ -91,11 +93,15 @@ class Fold:
         accepted_at = record["acceptedAt"]
         self.count += 1
         self.digest = add_to_digest(self.digest, record)
-        self.created_at = min(self.created_at or accepted_at, accepted_at)
-        self.updated_at = max(self.updated_at, accepted_at)
-        if record.get("deletes") and not self.deleted:
+        if accepted_at < self.created_at or not self.created_at:
+            self.created_at = accepted_at
+        if accepted_at > self.updated_at:
+            self.updated_at = accepted_at
+        if self.deleted_by is not None:
+            return
+        if record.get("deletes"):
             self.deleted_by, self._state, self._text, self._unevolved = record["id"], None, None, []
-        if not self.deleted:
+        else:
             self._unevolved.append(record)
 
     def _evolve(self, record: Record) -> bool:
@@ -187,7 +193,7 @@ def stored_in(ref: Ref, document: Document) -> Stored[Any]:
     return Stored(
         ref.id,
         ref.parent_id,
-        ref.entity.state.model_validate_json(document["state"]),
+        ref.entity.state.__pydantic_validator__.validate_json(document["state"]),
         to_datetime(document["createdAt"]),
         to_datetime(document["updatedAt"]),
     )

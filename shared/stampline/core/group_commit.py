@@ -1,21 +1,22 @@
 """Many callers, one round trip: what arrives while a flush is under way shares the next one."""
 
 import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, TypeVar
 
-Key = TypeVar("Key", bound=Hashable)
+Key = TypeVar("Key")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-@dataclass
 class _Line(Generic[Item, Result]):
-    waiting: deque[tuple[Item, asyncio.Future[Result]]] = field(default_factory=deque)
-    flushing: int = 0
-    starting: bool = False
+    __slots__ = ("lanes", "starting", "waiting")
+
+    def __init__(self) -> None:
+        self.waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        # The tasks that flush it. The loop itself keeps no hold on a task.
+        self.lanes: list[asyncio.Task[None]] = []
+        self.starting = False
 
 
 class GroupCommit(Generic[Key, Item, Result]):
@@ -36,39 +37,39 @@ class GroupCommit(Generic[Key, Item, Result]):
         self._limit = limit
         self._lanes = lanes
         self._lines: dict[Key, _Line[Item, Result]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
 
     def submit(self, key: Key, item: Item) -> asyncio.Future[Result]:
         line = self._lines.get(key)
         if line is None:
             line = self._lines[key] = _Line()
-        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[Result] = asyncio.Future()
         line.waiting.append((item, future))
-        self._open_lane(key, line)
+        if not line.starting:
+            self._open_lane(key, line)
         return future
 
     def _open_lane(self, key: Key, line: _Line[Item, Result]) -> None:
-        if line.waiting and not line.starting and line.flushing < self._lanes:
+        if len(line.lanes) < self._lanes:
             line.starting = True
-            line.flushing += 1
-            task = asyncio.create_task(self._drain(key, line))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            line.lanes.append(asyncio.get_running_loop().create_task(self._drain(key, line)))
 
     async def _drain(self, key: Key, line: _Line[Item, Result]) -> None:
+        lane, waiting = line.lanes[-1], line.waiting
         line.starting = False
         try:
-            while line.waiting:
-                taken = [line.waiting.popleft() for _ in range(min(self._limit, len(line.waiting)))]
-                self._open_lane(key, line)
+            while waiting:
                 # A caller that gave up before its turn has been told that its item failed.
-                if group := [entry for entry in taken if not entry[1].done()]:
+                group = [entry for entry in waiting[: self._limit] if not entry[1].done()]
+                del waiting[: self._limit]
+                if waiting and not line.starting:
+                    self._open_lane(key, line)
+                if group:
                     await self._answer(key, group)
         finally:
-            line.flushing -= 1
-            if not line.flushing:
+            line.lanes.remove(lane)
+            if not line.lanes:
                 del self._lines[key]
-                for _, future in line.waiting:
+                for _, future in waiting:
                     future.cancel()
 
     async def _answer(self, key: Key, group: list[tuple[Item, asyncio.Future[Result]]]) -> None:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence, Set
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from opentelemetry.trace import SpanKind
@@ -23,7 +23,7 @@ from stampline.core.versions import dump_command
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Submission:
     ref: Ref
     command: Command
@@ -45,32 +45,34 @@ class Intake:
 
     async def accept(self, *submissions: Submission) -> Sequence[Envelope]:
         """Raises `Unavailable` unless a broker confirms in time that it has them all."""
+        if not telemetry.is_tracing():
+            return await self._accept(submissions)
         with ExitStack() as spans:
-            envelopes = [
-                self._envelope(each, spans.enter_context(_span(each))) for each in submissions
-            ]
-            messages = [
-                Message(
-                    # Not the operation's id, or duplicate detection would drop a resubmission.
-                    self._backend.new_id(),
-                    envelope.encode(),
-                    deliver_at=envelope.accepted_at if submission.delay else None,
-                )
-                for submission, envelope in zip(submissions, envelopes, strict=True)
-            ]
-            await self._send(messages)
+            return await self._accept(
+                [
+                    replace(each, traceparent=spans.enter_context(_span(each)))
+                    for each in submissions
+                ]
+            )
+
+    async def _accept(self, submissions: Sequence[Submission]) -> Sequence[Envelope]:
+        envelopes, messages = [], []
+        for submission in submissions:
+            envelopes.append(envelope := self._envelope(submission))
+            due = envelope.accepted_at if submission.delay else None
+            # Not the operation's id, or duplicate detection would drop a resubmission.
+            messages.append(Message(self._backend.new_id(), envelope.encode(), deliver_at=due))
+        await self._send(messages)
         return envelopes
 
-    def _envelope(self, submission: Submission, traceparent: str | None) -> Envelope:
+    def _envelope(self, submission: Submission) -> Envelope:
         # Two commands accepted here keep their order even if the clock stands still or steps back.
         self._last_accepted_at = max(self._backend.clock(), self._last_accepted_at + 1)
         accepted_at = self._last_accepted_at + round(submission.delay * SECOND)
-        return envelope_for(submission, accepted_at, self._backend.name, traceparent)
+        return envelope_for(submission, accepted_at, self._backend.name)
 
 
-def envelope_for(
-    submission: Submission, accepted_at: int, origin: str, traceparent: str | None = None
-) -> Envelope:
+def envelope_for(submission: Submission, accepted_at: int, origin: str) -> Envelope:
     ref, command = submission.ref.checked(), submission.command
     if ref.tenant != submission.caller.tenant:
         raise ValueError("a caller can address only its own tenant's entities")
@@ -89,14 +91,19 @@ def envelope_for(
         accepted_at=accepted_at,
         origin=origin,
         caller=submission.caller,
-        traceparent=traceparent,
+        traceparent=submission.traceparent,
     )
 
 
 def _content_of(command: Command) -> str:
     """The same for the same request, in any process and in a release that has added a field."""
-    given = command.model_dump(
-        mode="json", exclude_unset=True, exclude_defaults=True, by_alias=False, warnings=False
+    given = command.__pydantic_serializer__.to_python(
+        command,
+        mode="json",
+        exclude_unset=True,
+        exclude_defaults=True,
+        by_alias=False,
+        warnings=False,
     )
     return _CANONICAL.encode(_sets_sorted(command, given))
 
@@ -106,9 +113,11 @@ def _sets_sorted(value: object, dumped: Any) -> Any:
         return sorted(dumped, key=_CANONICAL.encode)
     if isinstance(dumped, list) and isinstance(value, list | tuple):
         return [_sets_sorted(*pair) for pair in zip(value, dumped, strict=False)]
-    if isinstance(dumped, dict) and isinstance(value, BaseModel | dict):
-        inner = vars(value) if isinstance(value, BaseModel) else value
-        return {name: _sets_sorted(inner.get(name), each) for name, each in dumped.items()}
+    if isinstance(dumped, dict) and isinstance(value, (dict, BaseModel)):
+        inner = value if isinstance(value, dict) else vars(value)
+        for name, each in dumped.items():
+            if isinstance(each, (list, dict)):
+                dumped[name] = _sets_sorted(inner.get(name), each)
     return dumped
 
 

@@ -50,25 +50,31 @@ async def fold_on(
     The hashes of the stored records are struck off `awaited`.
     """
 
-    def add(record: Record) -> None:
-        # A checkpoint must not fall between two records that share a position.
-        if checkpoints.due(fold.count) and record["position"] > fold.position and fold.complete:
-            checkpoints.add(fold.snapshot())
-        fold.add(record)
-
     def place(record: Record) -> str:
         return record["sort"][records.key]
 
     unstored = sorted(pending, key=place, reverse=True)
     async for page in pages(store, sort_keys.past(records, sort_keys.encode(fold.position))):
-        for record in map(as_record, page):
-            while unstored and place(unstored[-1]) < place(record):
-                add(unstored.pop())
-            add(record)
-            if awaited:
-                awaited.discard(record["hash"])
-    while unstored:
-        add(unstored.pop())
+        found = list(map(as_record, page))
+        if awaited:
+            awaited.difference_update([record["hash"] for record in found])
+        if unstored:
+            last = place(found[-1])
+            while unstored and place(unstored[-1]) < last:
+                found.append(unstored.pop())
+            found.sort(key=place)
+        _add(found, fold, checkpoints)
+    _add(unstored[::-1], fold, checkpoints)
+
+
+def _add(records: Sequence[Record], fold: Foldable, checkpoints: Checkpoints) -> None:
+    due = checkpoints.next_at
+    for record in records:
+        # A checkpoint must not fall between two records that share a position.
+        if fold.count >= due and record["position"] > fold.position and fold.complete:
+            checkpoints.add(fold.snapshot())
+            due = checkpoints.next_at
+        fold.add(record)
 
 
 async def whole_fold(store: Store, ref: Ref) -> Fold:

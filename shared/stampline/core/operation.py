@@ -54,13 +54,13 @@ class Envelope(_Versioned):
         return telemetry.fields(self.operation, self.entity, self.entity_id)
 
     def encode(self) -> bytes:
-        return self.model_dump_json(exclude_none=True).encode()
+        return self.__pydantic_serializer__.to_json(self, exclude_none=True)
 
     @classmethod
     def decode(cls, body: bytes) -> "Envelope":
         try:
             try:
-                envelope = cls.model_validate_json(body)
+                envelope: Envelope = cls.__pydantic_validator__.validate_json(body)
             except ValidationError:
                 # A later format may have other fields altogether.
                 check_format(_Versioned.model_validate_json(body).format)
@@ -71,7 +71,7 @@ class Envelope(_Versioned):
         return envelope
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Operation:
     """An envelope whose entity and command this release knows."""
 

@@ -83,7 +83,8 @@ class Store(Protocol):
         """A continuation from which `changes` shows only what is written from now on."""
 
 
-@dataclass(frozen=True, slots=True)
+# Made for every message, where `frozen` would triple the cost.
+@dataclass(slots=True)
 class Message:
     id: str
     body: bytes
@@ -92,7 +93,7 @@ class Message:
     deliver_at: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Delivery:
     """A message as the broker holds it. A peeked one has no lock and cannot be settled."""
 

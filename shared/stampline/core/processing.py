@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from stampline.core import telemetry
@@ -30,8 +29,7 @@ class _Job(NamedTuple):
     likely_duplicate: bool
 
 
-@dataclass(frozen=True, slots=True)
-class _Where:
+class _Where(NamedTuple):
     store: Store
     partition: str
 

@@ -1,7 +1,7 @@
 """The record of an operation: its inbox marker, its outbox, its status and its audit trail."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, cast
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from stampline.core import sort_keys
 from stampline.core.callers import Caller
@@ -76,10 +76,10 @@ class Record(TypedDict):
 
 def applied(operation: Operation, region: str, position: int, events: Sequence[Event]) -> Record:
     lines = "\n".join(
-        f"{type(each).__name__} {each.schema_version} {dump(each)}" for each in events
+        [f"{type(each).__name__} {each.schema_version} {dump(each)}" for each in events]
     )
     record = _record(operation.envelope, operation.ref.entity, region, "applied", position, lines)
-    if any(isinstance(event, Deletion) for event in events):
+    if deletes(events):
         record["deletes"] = True
     if subscribers := operation.ref.entity.subscribers:
         record["subscribers"] = {
@@ -87,6 +87,10 @@ def applied(operation: Operation, region: str, position: int, events: Sequence[E
             for kind in (type(event).__name__ for event in events)
         }
     return record
+
+
+def deletes(events: Sequence[Event]) -> bool:
+    return any(isinstance(event, Deletion) for event in events)
 
 
 def rejected(envelope: Envelope, region: str, why: Rejected) -> Record:
@@ -128,8 +132,9 @@ def erased(record: Record) -> Record | None:
 
 
 def as_record(document: Document) -> Record:
-    check_format(document["format"])
-    return cast(Record, document)
+    if document["format"] != FORMAT:
+        check_format(document["format"])
+    return document  # type: ignore[return-value]
 
 
 class StoredEvent(NamedTuple):
@@ -138,11 +143,12 @@ class StoredEvent(NamedTuple):
     data: str
 
 
-def events_of(record: Record) -> Iterator[StoredEvent]:
-    if record["events"]:
-        for line in record["events"].split("\n"):
-            name, version, data = line.split(" ", 2)
-            yield StoredEvent(name, int(version), data)
+def events_of(record: Record) -> list[StoredEvent]:
+    events = []
+    for line in record["events"].split("\n") if record["events"] else ():
+        name, version, data = line.split(" ", 2)
+        events.append(StoredEvent(name, int(version), data))
+    return events
 
 
 def add_to_digest(digest: int, record: Record) -> int:
@@ -172,15 +178,15 @@ def _record(
     events: str,
 ) -> Record:
     changes = bool(events) or outcome == "correction"
-    family = sort_keys.join(envelope.partition, envelope.entity)
-    place = sort_keys.join(sort_keys.encode(position), envelope.operation)
-    sort = {JOURNAL if changes else NO_EVENTS: sort_keys.join(family, envelope.entity_id, place)}
+    partition, place = envelope.partition, (sort_keys.encode(position), envelope.operation)
+    in_entity = sort_keys.join(partition, envelope.entity, envelope.entity_id, *place)
+    sort = {JOURNAL if changes else NO_EVENTS: in_entity}
     if changes and entity and entity.tallies:
-        sort[TALLIED] = sort_keys.join(family, place)
+        sort[TALLIED] = sort_keys.join(partition, envelope.entity, *place)
     tier = _CHANGED if changes else _REJECTED if outcome == "rejected" else _NO_CHANGE
     record: Record = {
         "id": envelope.operation,
-        "partition": envelope.partition,
+        "partition": partition,
         "kind": "record",
         "format": FORMAT,
         "rank": _rank(tier, envelope.accepted_at),
@@ -193,7 +199,7 @@ def _record(
         "acceptedAt": envelope.accepted_at,
         "origin": envelope.origin,
         "region": region,
-        "caller": envelope.caller.model_dump(exclude_defaults=True),
+        "caller": Caller.__pydantic_serializer__.to_python(envelope.caller, exclude_defaults=True),
         "traceparent": envelope.traceparent,
         "outcome": outcome,
         "position": position,

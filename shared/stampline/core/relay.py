@@ -13,9 +13,9 @@ from stampline.core.clock import to_datetime
 from stampline.core.entity import REACTIONS
 from stampline.core.errors import Refused
 from stampline.core.operation import FORMAT
-from stampline.core.ports import Document, Message, Write
+from stampline.core.ports import Message, Write
 from stampline.core.probe_entity import SendProbe, probes
-from stampline.core.records import Record, as_record, events_of
+from stampline.core.records import Record, events_of
 from stampline.core.topology import BUSINESS, DATA, EVENTS, NOBODY, PROBES
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def cloud_events(record: Record) -> Iterator[Message]:
         audience = PROBES.matching if record["command"] == SendProbe.__name__ else NOBODY
     for index, (name, version, data) in enumerate(events_of(record)):
         id = event_id(record["id"], index)
-        attributes = {
+        event = {
             "specversion": "1.0",
             "id": id,
             "source": f"/stampline/{record['entity']}",
@@ -53,11 +53,14 @@ def cloud_events(record: Record) -> Iterator[Message]:
             "authid": record["caller"]["subject"],
             "format": FORMAT,
             "traceparent": record["traceparent"],
-            "data": orjson.Fragment(data),
         }
-        event = {key: value for key, value in attributes.items() if value is not None}
+        for optional in ("parentid", "tenant", "traceparent"):
+            if event[optional] is None:
+                del event[optional]
         routing = {"entity": record["entity"], "type": name, "origin": record["origin"]}
-        body = orjson.dumps(event, option=orjson.OPT_UTC_Z)
+        attributes = orjson.dumps(event, option=orjson.OPT_UTC_Z)
+        # Joined here, because what orjson returns keeps hold of a buffer of 8 KB or more.
+        body = b'%b,"data":%b}' % (attributes[:-1], data.encode())
         yield Message(id, body, {**audience, **routing}, CONTENT_TYPE)
 
 
@@ -65,15 +68,16 @@ class Relay:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
 
-    async def publish(self, changed: Iterable[Document]) -> None:
+    async def publish(self, records: Iterable[Record]) -> None:
         """Every stamp publishes every stamp's events, so a lost stamp's need no takeover."""
         with ExitStack() as spans:
             outbox: list[tuple[Record, Message]] = []
-            for record in (as_record(each) for each in changed if each.get("events")):
+            is_tracing = telemetry.is_tracing()
+            for record in records:
                 foreign = record["origin"] != self._backend.name
                 if record["entity"] == REACTIONS or (record["entity"] == probes.name and foreign):
                     continue
-                if telemetry.is_tracing():
+                if is_tracing:
                     fields = telemetry.fields(record["id"], record["entity"], record["entityId"])
                     span = telemetry.span(
                         "publish", SpanKind.PRODUCER, record["traceparent"], fields

@@ -146,6 +146,13 @@ def reactions_for(entities: Mapping[str, Entity[Any]]) -> Entity[Reactions]:
     return reactions
 
 
+def may_set_off(record: Record, entities: Mapping[str, Entity[Any]]) -> bool:
+    source = entities.get(record["entity"])
+    return bool(
+        record["entity"] == REACTIONS or "subscribers" in record or (source and source.subscribers)
+    )
+
+
 def messages_for(
     record: Record, entities: Mapping[str, Entity[Any]], backend: Backend
 ) -> Iterator[Message]:
@@ -173,7 +180,7 @@ def _envelopes(record: Record, entities: Mapping[str, Entity[Any]]) -> Iterator[
     source = entities.get(record["entity"])
     known = source.subscribers if source else {}
     named = record.get("subscribers", {})
-    for index, event in enumerate(events_of(record) if known or named else ()):
+    for index, event in enumerate(events_of(record)):
         ours = {name: each for name, each in known.items() if event.name in each.events}
         for name in dict.fromkeys([*ours, *named.get(event.name, ())]):
             occurrence, subscriber = _occurrence(record, index, name), ours.get(name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Queue:
     lock_seconds: float = 60
     max_deliveries: int = 10
 
-    @property
+    @cached_property
     def path(self) -> str:
         return self.name
 
@@ -33,7 +34,7 @@ class Subscription(Queue):
     topic: str
     matching: Mapping[str, str] = field(default_factory=dict, hash=False)
 
-    @property
+    @cached_property
     def path(self) -> str:
         return f"{self.topic}/subscriptions/{self.name}"
 
@@ -42,7 +43,7 @@ class Subscription(Queue):
         """The properties of a message for this subscription and no other, such as a retry."""
         return {AUDIENCE: f"only:{self.name}"}
 
-    @property
+    @cached_property
     def rules(self) -> tuple[Mapping[str, str], ...]:
         return (self.matching, self.alone) if self.matching else ({},)
 

@@ -19,7 +19,7 @@ from stampline.core.tallies import Share
 from stampline.core.topology import DATA
 
 
-@dataclass
+@dataclass(slots=True)
 class _Subject:
     """One entity, while the transaction works on it."""
 
@@ -198,7 +198,7 @@ def _decided(operation: Operation, fold: Fold, region: str) -> Record:
         entity,
     )
     position = envelope.accepted_at
-    if not _by_acceptance(operation) or any(isinstance(event, Deletion) for event in events):
+    if not _by_acceptance(operation) or records.deletes(events):
         position = max(position, fold.position + 1)
     return records.applied(operation, region, position, events)
 
@@ -206,6 +206,6 @@ def _decided(operation: Operation, fold: Fold, region: str) -> Record:
 def _checked(decided: Event | Iterable[Event] | None, entity: Entity[Any]) -> list[Event]:
     events = [decided] if isinstance(decided, Event) else list(decided or ())
     for event in events:
-        if not isinstance(event, Deletion) and type(event).__name__ not in entity.evolvers:
+        if type(event).__name__ not in entity.evolvers and not isinstance(event, Deletion):
             raise TypeError(f"{entity.name}: no function evolves {type(event).__name__}")
     return events

@@ -1,6 +1,11 @@
-"""Reading a workload's commands, events and states as an earlier or a later release wrote them."""
+"""Reading a workload's commands, events and states as an earlier or a later release wrote them.
+
+This runs several times for each command, so it calls pydantic's compiled validators and serializers
+without the `model_…` methods around them.
+"""
 
 import json
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -13,34 +18,39 @@ Stored = TypeVar("Stored", bound=Versioned)
 
 def dump(value: Versioned) -> str:
     """Without pydantic's warnings, which quote values."""
-    return value.model_dump_json(by_alias=True, round_trip=True, warnings=False)
+    serializer = value.__pydantic_serializer__
+    return serializer.to_json(value, by_alias=True, round_trip=True, warnings=False).decode()
 
 
 def dump_command(command: Command) -> dict[str, Any]:
     """A field that was not given stays unset, unless its default is made anew each time."""
-    fields = type(command).model_fields
-    unset = {
-        name
-        for name in fields.keys() - command.model_fields_set
-        if not fields[name].default_factory
-    }
-    return command.model_dump(
-        mode="json", by_alias=True, round_trip=True, warnings=False, exclude=unset
+    unset = _without_factory(type(command)) - command.model_fields_set
+    data: dict[str, Any] = command.__pydantic_serializer__.to_python(
+        command, mode="json", by_alias=True, round_trip=True, warnings=False, exclude=unset or None
     )
+    return data
+
+
+@cache
+def _without_factory(model: type[Command]) -> set[str]:
+    return {name for name, field in model.model_fields.items() if not field.default_factory}
 
 
 def load(model: type[Stored], content: str | dict[str, Any], version: int) -> Stored:
     """Raises `NewerFormat` rather than drop what a later release has added."""
-    require_known(model, version)
-    if version < model.schema_version:
+    if version != model.schema_version:
+        require_known(model, version)
         data = json.loads(content) if isinstance(content, str) else dict(content)
         for older in range(version, model.schema_version):
             data = model.upgrade(data, older)
         return model.model_validate(data)
+    validator = model.__pydantic_validator__
     try:
-        if isinstance(content, str):
-            return model.model_validate_json(content, extra="forbid")
-        return model.model_validate(content, extra="forbid")
+        loaded: Stored = (
+            validator.validate_json(content, extra="forbid")
+            if isinstance(content, str)
+            else validator.validate_python(content, extra="forbid")
+        )
     except ValidationError as error:
         unknown = [each["loc"][-1] for each in error.errors() if each["type"] == "extra_forbidden"]
         if unknown:
@@ -49,6 +59,7 @@ def load(model: type[Stored], content: str | dict[str, Any], version: int) -> St
                 " removed, raise schema_version"
             ) from None
         raise
+    return loaded
 
 
 def require_known(model: type[Versioned], version: int) -> None:

@@ -71,6 +71,8 @@ class FaultyStore:
 
     @property
     def _reached(self) -> Store:
+        if not (self._faults.active or self._caller.active):
+            return self._store
         if self._caller.is_cut_off_from(self._faults):
             raise Unavailable(f"the store in {self.region} is out of reach (a local fault)")
         if Fault.STORE_DOWN in self._faults.active:
@@ -116,6 +118,8 @@ class FaultyBroker:
 
     @property
     def _reached(self) -> Broker:
+        if not (self._faults.active or self._caller.active):
+            return self._broker
         if self._caller.is_cut_off_from(self._faults):
             raise Unavailable("the peer's broker is out of reach (a local fault)")
         if Fault.BROKER_DOWN in self._faults.active:

@@ -65,7 +65,7 @@ async def _republish(call: Call) -> Response:
     if start := unsealed(asked.after, BY_TIME):
         within = sort_keys.after(within, start)
     records = await backend.store.scan(DATA, within, _REPUBLISHED_AT_ONCE)
-    await Relay(backend).publish(records)
+    await Relay(backend).publish(map(as_record, records))
     if not start:
         period = (
             f"from {asked.start.isoformat()} to {asked.end.isoformat() if asked.end else 'now'}"

@@ -16,11 +16,8 @@ from stampline.core.ports import Document, KeyRange
 class _Row:
     place: int
     partition: str
-    expires_at: int | None
+    expires_at: float
     document: Document
-
-    def is_live(self, now: int) -> bool:
-        return self.expires_at is None or self.expires_at > now
 
 
 @dataclass(slots=True)
@@ -32,6 +29,13 @@ class _Container:
     indexes: defaultdict[str, list[tuple[str, int, _Row]]] = field(
         default_factory=lambda: defaultdict(list)
     )
+
+    def remove(self, key: tuple[str, str]) -> None:
+        if row := self.rows.pop(key, None):
+            self.feed[row.place] = None
+            for name, value in row.document.get("sort", {}).items():
+                index = self.indexes[name]
+                del index[bisect_left(index, (value, row.place))]
 
 
 class MemoryKeeper:
@@ -50,48 +54,46 @@ class MemoryKeeper:
         rows, found = self._containers[container].rows, {}
         for id in ids:
             row = rows.get((partition, id))
-            if row and row.is_live(now):
+            if row and row.expires_at > now:
                 found[id] = row.document
         return found
 
     def scan(self, container: str, within: KeyRange, limit: int, now: int) -> list[Document]:
         index = self._containers[container].indexes[within.key]
         span = range(bisect_left(index, (within.above, inf)), bisect_left(index, (within.below,)))
-        documents: list[Document] = []
+        partition, documents = within.partition, []
         for at in reversed(span) if within.descending else span:
-            if len(documents) == limit:
-                break
             row = index[at][2]
-            if within.partition in (None, row.partition) and row.is_live(now):
+            if row.expires_at > now and (partition is None or row.partition == partition):
                 documents.append(row.document)
+                if len(documents) == limit:
+                    break
         return documents
 
     def since(self, container: str, place: int, limit: int, now: int) -> tuple[list[Document], int]:
-        feed = self._containers[container].feed
         documents: list[Document] = []
-        last = len(feed) - 1
-        while place < last and len(documents) < limit:
-            place += 1
-            row = feed[place]
-            if row and row.is_live(now):
-                documents.append(row.document)
+        feed = self._containers[container].feed
+        while (wanted := limit - len(documents)) and (rows := feed[place + 1 : place + 1 + wanted]):
+            documents += [row.document for row in rows if row and row.expires_at > now]
+            place += len(rows)
         return documents, place
 
     def head(self, container: str) -> int:
         return len(self._containers[container].feed) - 1
 
     def expiry(self, container: str, partition: str, id: str) -> int | None:
-        return self._containers[container].rows[partition, id].expires_at
+        expires_at = self._containers[container].rows[partition, id].expires_at
+        return None if expires_at == inf else int(expires_at)
 
     def put(
         self, container: str, partition: str, document: Document, expires_at: int | None
     ) -> None:
         kept, key = self._containers[container], (partition, document["id"])
         if key in kept.rows:
-            self.remove(container, *key)
+            kept.remove(key)
         place = len(kept.feed)
         tagged = {**document, "_etag": etag(self.region, place)}
-        kept.rows[key] = row = _Row(place, partition, expires_at, tagged)
+        kept.rows[key] = row = _Row(place, partition, expires_at or inf, tagged)
         kept.feed.append(row)
         for name, value in document.get("sort", {}).items():
             insort(kept.indexes[name], (value, place, row))
@@ -99,12 +101,7 @@ class MemoryKeeper:
             heappush(self._expiries, (expires_at, container, place))
 
     def remove(self, container: str, partition: str, id: str) -> None:
-        kept = self._containers[container]
-        if row := kept.rows.pop((partition, id), None):
-            kept.feed[row.place] = None
-            for name, value in row.document.get("sort", {}).items():
-                index = kept.indexes[name]
-                del index[bisect_left(index, (value, row.place))]
+        self._containers[container].remove((partition, id))
 
     def expired(self, now: int) -> list[tuple[str, str, str]]:
         keys = []

@@ -38,6 +38,10 @@ CREATE INDEX messages_by_sequence ON messages (source)
 _COLUMNS = (
     "sequence, enqueued_at, deliveries, dead_letter_reason, id, content_type, properties, body"
 )
+_INSERT = (
+    "INSERT INTO messages (source, visible_at, enqueued_at, id, content_type, properties, body)"
+    " VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6)"
+)
 _HELD = "sequence = ? AND source = ? AND locked AND deliveries = ? AND visible_at > ?"
 
 
@@ -67,29 +71,30 @@ class SqliteBroker:
         check_messages(messages)
         if destination not in self._fed_by:
             raise Unavailable(f"there is no queue or topic named {destination}")
-        copies = [
-            (queue.path, message)
+        now = self._clock()
+        rows = [
+            (
+                queue.path,
+                max(now, message.deliver_at or 0),
+                message.id,
+                message.content_type,
+                orjson.dumps(message.properties),
+                message.body,
+            )
             for queue in self._fed_by[destination]
             for message in messages
             if not isinstance(queue, Subscription) or queue.takes(message.properties)
         ]
 
         def insert() -> None:
-            now = self._clock()
-            for path, message in copies:
-                self._database.run(
-                    "INSERT INTO messages (source, visible_at, enqueued_at, id, content_type,"
-                    " properties, body) VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6)",
-                    path,
-                    max(now, message.deliver_at or 0),
-                    message.id,
-                    message.content_type,
-                    orjson.dumps(message.properties),
-                    message.body,
-                )
-                self._arrivals[path].fire()
+            self._database.change_each(_INSERT, rows)
+            for queue in self._fed_by[destination]:
+                self._announce(queue.path)
 
         await self._database.write(insert)
+
+    def _announce(self, path: str) -> None:
+        self._database.when_stored(self._arrivals[path].fire)
 
     async def receive(self, source: Source, limit: int, wait: float) -> list[Delivery]:
         loop = asyncio.get_running_loop()
@@ -120,14 +125,13 @@ class SqliteBroker:
             delivery = _delivery(source, row, locked=True)
             if isinstance(source, Queue) and delivery.count > source.max_deliveries:
                 self._bury(source, delivery.sequence)
-                continue
-            self._database.run(
-                "UPDATE messages SET locked = 1, deliveries = ?, visible_at = ? WHERE sequence = ?",
-                delivery.count,
-                now + _lock_duration(source),
-                delivery.sequence,
-            )
-            deliveries.append(delivery)
+            else:
+                deliveries.append(delivery)
+        until = now + _lock_duration(source)
+        self._database.change_each(
+            "UPDATE messages SET locked = 1, deliveries = ?, visible_at = ? WHERE sequence = ?",
+            [(each.count, until, each.sequence) for each in deliveries],
+        )
         return deliveries
 
     def _bury(self, queue: Queue, sequence: int) -> None:
@@ -138,7 +142,7 @@ class SqliteBroker:
             path,
             sequence,
         )
-        self._arrivals[path].fire()
+        self._announce(path)
 
     async def complete(self, delivery: Delivery) -> None:
         await self._database.write(lambda: self._settle(delivery, "DELETE FROM messages"))
@@ -149,7 +153,7 @@ class SqliteBroker:
             self._settle(delivery, "UPDATE messages SET locked = 0, visible_at = enqueued_at")
             if isinstance(source, Queue) and delivery.count >= source.max_deliveries:
                 self._bury(source, delivery.sequence)
-            self._arrivals[source.path].fire()
+            self._announce(source.path)
 
         await self._database.write(unlock)
 
@@ -160,7 +164,7 @@ class SqliteBroker:
 
     def _settle(self, delivery: Delivery, change: str, *parameters: int) -> None:
         held = (delivery.sequence, delivery.source.path, delivery.lock, self._clock())
-        if not self._database.run(f"{change} WHERE {_HELD} RETURNING 1", *parameters, *held):
+        if not self._database.change(f"{change} WHERE {_HELD}", *parameters, *held).rowcount:
             raise LockLost(f"message {delivery.sequence} is not locked by this receiver")
 
     async def peek(self, source: Source, start: int, limit: int) -> list[Delivery]:

@@ -42,7 +42,7 @@ class SqliteEventHub:
                     "UPDATE partitions SET last = last + 1 WHERE id = ? RETURNING last", partition
                 )
                 run("INSERT INTO events VALUES (?, ?, ?)", partition, sequence, body)
-            self.arrivals[partition].fire()
+            self._database.when_stored(self.arrivals[partition].fire)
 
         await self._database.write(append)
 

@@ -31,6 +31,7 @@ CREATE TABLE sort_keys (
 """
 _LIVE = "(expires_at IS NULL OR expires_at > ?)"
 _BY_ID = "container = ? AND partition = ? AND id = ?"
+_INSERT = "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 
 
 class SqliteKeeper:
@@ -96,20 +97,16 @@ class SqliteKeeper:
     def put(
         self, container: str, partition: str, document: Document, expires_at: int | None
     ) -> None:
-        self.remove(container, partition, document["id"])
-        ((lsn,),) = self._database.run(
-            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?) RETURNING lsn",
-            container,
-            partition,
-            document["id"],
-            expires_at,
-            orjson.dumps(document),
-        )
+        change = self._database.change
+        row = (container, partition, document["id"], expires_at, orjson.dumps(document))
+        # Most documents are new, so looking for an earlier version first would be wasted.
+        if not (inserted := change(_INSERT, *row)).rowcount:
+            self.remove(container, partition, document["id"])
+            inserted = change(_INSERT, *row)
         for key, value in document.get("sort", {}).items():
-            self._database.run("INSERT INTO sort_keys VALUES (?, ?, ?)", key, value, lsn)
+            change("INSERT INTO sort_keys VALUES (?, ?, ?)", key, value, inserted.lastrowid)
 
     def remove(self, container: str, partition: str, id: str) -> None:
-        # A DELETE that returns rows is slow even when it finds none, as for every new document.
         query = f"SELECT lsn, body FROM documents WHERE {_BY_ID}"
         for lsn, body in self._database.run(query, container, partition, id):
             self._database.run("DELETE FROM documents WHERE lsn = ?", lsn)

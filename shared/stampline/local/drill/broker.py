@@ -5,13 +5,13 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from math import inf
 
 from stampline.adapters.limits import check_messages
 from stampline.core.clock import SECOND, Clock, system_clock
 from stampline.core.errors import LockLost, Unavailable
 from stampline.core.ports import MAX_PEEK, Delivery, Depth, Message
 from stampline.core.topology import DeadLetters, Queue, Source, Subscription
-from stampline.local.drill.loop import wake
 
 
 @dataclass(slots=True)
@@ -81,9 +81,10 @@ class MemoryBroker:
         line, deadline = self._lines[source.path], self._loop.time() + wait
         while not line.ready and self._loop.time() < deadline:
             line.receivers.append(arrival := self._loop.create_future())
-            timer = self._loop.call_at(deadline, wake, arrival)
+            timer = self._loop.call_at(deadline, _wake, arrival) if wait < inf else None
             await arrival
-            timer.cancel()
+            if timer:
+                timer.cancel()
         deliveries = []
         for _ in range(min(limit, len(line.ready))):
             held = line.ready.popleft()
@@ -143,3 +144,8 @@ class MemoryBroker:
             line = self._lines[DeadLetters(source).path]
             line.held[held.sequence] = held
         line.offer(held)
+
+
+def _wake(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)

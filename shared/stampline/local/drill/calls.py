@@ -49,10 +49,10 @@ class Caller:
 
     def can_reach(self, stamp: str, outage: Fault) -> bool:
         faults = self.faults
-        return (
-            not faults.is_out(outage, stamp)
-            and faults.connects(self.stamp, stamp)
-            and not (outage is Fault.BROKER_OUTAGE and stamp == faults.ledger.lost_stamp)
+        if stamp == faults.ledger.lost_stamp and outage is Fault.BROKER_OUTAGE:
+            return False
+        return not faults.outages or (
+            (outage, stamp) not in faults.outages and faults.connects(self.stamp, stamp)
         )
 
     def hear_back(self, subject: str) -> None:
@@ -78,9 +78,10 @@ class DrilledStore:
         self, container: Container, partition: str, ids: Sequence[str], session: str | None = None
     ) -> Found:
         await self._caller.reach(self.region, Fault.STORE_OUTAGE, partition)
-        return Found(
-            self._keeper.get_as_of(self._view(partition), container.name, partition, ids), None
-        )
+        time = self._view(partition)
+        if time == self._faults.loop.now:
+            return Found(self._keeper.get(container.name, partition, ids, 0), None)
+        return Found(self._keeper.get_as_of(time, container.name, partition, ids), None)
 
     async def scan(
         self, container: Container, within: KeyRange, limit: int, session: str | None = None
@@ -95,7 +96,7 @@ class DrilledStore:
         await self._caller.reach(self.region, Fault.STORE_OUTAGE, partition)
         now = self._faults.loop.now
         ids = [write.document["id"] for write in writes]
-        replaced = self._keeper.get_as_of(now, container.name, partition, ids)
+        replaced = self._keeper.get(container.name, partition, ids, 0)
         await self._store.commit(container, partition, writes)
         if container is DATA:
             commit = Commit(now, self.region, self._caller.name, writes, replaced)

@@ -42,8 +42,9 @@ class Faults:
         self.random = random
         self.ledger = ledger
         self._allowed = allowed
+        self._draw = random.random
         self._chances = dict.fromkeys(_CHANCES, 0.0)
-        self._outages: Counter[tuple[Fault, str]] = Counter()
+        self.outages: Counter[tuple[Fault, str]] = Counter()
 
     def start(self, origin: float) -> None:
         """They follow the timetable from `origin`, and then stop."""
@@ -63,7 +64,7 @@ class Faults:
         self._chances = dict.fromkeys(_CHANCES, 0.0)
 
     def strikes(self, fault: Fault, where: str, subject: str | None = None) -> bool:
-        if self.random.random() >= self._chances[fault]:
+        if self._draw() >= self._chances[fault]:
             return False
         self.note(fault, where, subject)
         return True
@@ -71,18 +72,16 @@ class Faults:
     def note(self, fault: Fault, where: str, subject: str | None = None) -> None:
         self.ledger.faults.append(Struck(self.loop.now, fault, where, subject))
 
-    def is_out(self, outage: Fault, stamp: str) -> bool:
-        return (outage, stamp) in self._outages
-
     def connects(self, one: str, other: str) -> bool:
+        outages = self.outages
         return one == other or not (
-            self.is_out(Fault.ISOLATION, one) or self.is_out(Fault.ISOLATION, other)
+            outages and ((Fault.ISOLATION, one) in outages or (Fault.ISOLATION, other) in outages)
         )
 
     def _begin(self, outage: Fault, stamp: str, seconds: float) -> None:
         self.note(outage, f"{stamp}, until {self.loop.now + seconds:.3f}")
-        self._outages[outage, stamp] += 1
+        self.outages[outage, stamp] += 1
         self.loop.call_later(seconds, self._end, outage, stamp)
 
     def _end(self, outage: Fault, stamp: str) -> None:
-        self._outages -= Counter([(outage, stamp)])
+        self.outages -= Counter([(outage, stamp)])

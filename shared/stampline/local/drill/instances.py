@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any, TypeVar
 
 from stampline.core.backend import Backend
@@ -20,7 +21,7 @@ from stampline.local.drill.calls import Caller, DrilledBroker, DrilledStore
 from stampline.local.drill.event_hub import PARTITIONS, DrilledEventHub, Log
 from stampline.local.drill.faults import Faults
 from stampline.local.drill.ledger import Violation
-from stampline.local.drill.loop import TASKS
+from stampline.local.drill.loop import OWNER
 from stampline.local.drill.network import Region
 from stampline.local.drill.plan import Fault
 from stampline.local.embedded import MemoryNoticeboard
@@ -69,9 +70,8 @@ class Instance:
         self._loop = loop = faults.loop
         self.name = f"{site.own.name}/{number}"
         self._caller = caller = Caller(self.name, site.own.name, faults, self._crash)
-        self._tasks: list[asyncio.Task[Any]] = []
         self._context = Context()
-        self._context.run(TASKS.set, self._tasks)
+        self._context.run(OWNER.set, self)
         self._skew = 0
         self.broker = DrilledBroker(caller, site.own)
         self._store = DrilledStore(caller, site.own)
@@ -91,18 +91,18 @@ class Instance:
         )
         self.stamp = stamp = Stamp(backend, site.entities)
         self.skew_clock()
-        self._spawn(self._listen(plan.COMMANDS, stamp.consumer.consume))
-        self._spawn(self._listen(plan.CHECKS, stamp.healer.consume))
+        self._spawn(self._listen, plan.COMMANDS, stamp.consumer.consume)
+        self._spawn(self._listen, plan.CHECKS, stamp.healer.consume)
         if event_hub:
             for partition in PARTITIONS[number :: site.size]:
-                self._spawn(event_hub.follow(partition, stamp.batches.consume))
+                self._spawn(event_hub.follow, partition, stamp.batches.consume)
         # A lease and a timer run on one instance at a time. With two, each instance has one.
         if number == 0:
-            self._spawn(self._follow_feed())
+            self._spawn(self._follow_feed)
         if number == site.size - 1:
-            self._spawn(self._every(plan.TIMER_SECONDS, stamp.sweeper.sweep))
-            self._spawn(self._every(plan.TIMER_SECONDS, stamp.eraser.erase_what_is_due))
-            self._spawn(self._every(plan.TIMER_SECONDS * 3, stamp.dead_letter_watch.look))
+            self._spawn(self._every, plan.TIMER_SECONDS, stamp.sweeper.sweep)
+            self._spawn(self._every, plan.TIMER_SECONDS, stamp.eraser.erase_what_is_due)
+            self._spawn(self._every, plan.TIMER_SECONDS * 3, stamp.dead_letter_watch.look)
 
     def skew_clock(self) -> None:
         faults = self._faults
@@ -124,28 +124,30 @@ class Instance:
 
     def stop(self) -> None:
         self._caller.alive = False
-        for task in self._tasks:
-            task.cancel()
+        self._loop.cancel_tasks_of(self)
 
     def _crash(self) -> None:
         self.stop()
         pause = self._faults.random.uniform(*_RESTART_SECONDS)
         self._loop.call_later(pause, self._site.start, self._number)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        task = self._loop.create_task(work, context=self._context)
-        task.add_done_callback(self._report)
+    def _spawn(self, work: Callable[..., Awaitable[None]], *arguments: object) -> None:
+        self._loop.create_task(self._reporting(work, arguments), context=self._context)
 
-    def _report(self, task: asyncio.Task[None]) -> None:
-        if not task.cancelled() and (error := task.exception()):
+    async def _reporting(
+        self, work: Callable[..., Awaitable[None]], arguments: Sequence[object]
+    ) -> None:
+        try:
+            await work(*arguments)
+        except Exception as error:
             detail = "".join(traceback.format_exception(error))
             self._faults.ledger.violations.append(Violation("nothing raises unexpectedly", detail))
 
     async def _listen(self, queue: Queue, consume: Callable[[Message], Awaitable[None]]) -> None:
         while True:
             try:
-                for delivery in await self.broker.receive(queue, 16, 60):
-                    self._spawn(self._deliver(delivery, consume))
+                for delivery in await self.broker.receive(queue, 16, inf):
+                    self._spawn(self._deliver, delivery, consume)
             except Unavailable:
                 await self._loop.pause(1)
 

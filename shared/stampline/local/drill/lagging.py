@@ -28,8 +28,10 @@ class RememberingKeeper(MemoryKeeper):
         super().remove(container, partition, id)
 
     def _remember(self, container: str, partition: str, id: str) -> None:
-        document = self.get(container, partition, (id,), _NOW).get(id)
-        self._replaced.append((self._time(), container, partition, id, document))
+        row = self._containers[container].rows.get((partition, id))
+        self._replaced.append(
+            (self._time(), container, partition, id, row.document if row else None)
+        )
 
     def everything(self, container: str) -> list[Document]:
         return self.since(container, 0, _ALL, _NOW)[0]

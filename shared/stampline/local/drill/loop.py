@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from contextvars import Context, ContextVar
 from heapq import heappop, heappush
 from itertools import count
@@ -12,37 +12,38 @@ from stampline.core.clock import SECOND
 
 Result = TypeVar("Result")
 
-# A task joins the list of whoever created it, so that a crash can cancel all of one instance's.
-TASKS: ContextVar[list[asyncio.Task[Any]]] = ContextVar("tasks")
+# A task belongs to whoever created it, so that a crash can cancel all of one instance's.
+OWNER: ContextVar[object] = ContextVar("owner")
 
 START = 1_800_000_000 * SECOND
+_PRUNE_EVERY = 200
 
 
-class _Call:
-    __slots__ = ("arguments", "callback", "context")
+class _Call(list[Any]):
+    """A callback, its arguments and its context. A list is made without running any Python."""
 
-    def __init__(
-        self, callback: Callable[..., object], arguments: tuple[Any, ...], context: Context | None
-    ) -> None:
-        self.callback: Callable[..., object] | None = callback
-        self.arguments = arguments
-        self.context = context
+    __slots__ = ()
 
     def cancel(self) -> None:
-        self.callback = None
+        self[:] = None, None, None
 
 
 class SimulatedLoop(asyncio.BaseEventLoop):
     """It has no sockets and no threads. asyncio's own scheduler would take half of a run's time."""
 
+    # Every future asks. `bool()` is False.
+    get_debug = bool
+
     def __init__(self) -> None:
         super().__init__()
-        self.set_debug(False)
         self.now = 0.0
         self._due: deque[_Call] = deque()
-        self._timers: list[tuple[float, int, _Call]] = []
+        self._timers: list[tuple[float, int, _Call | asyncio.Future[None]]] = []
         self._order = count()
-        self._every_task: list[asyncio.Task[Any]] = []
+        self._owners: dict[asyncio.Task[Any], object] = {}
+        self._prune_at = _PRUNE_EVERY
+        self._over: asyncio.Future[None] = self.create_future()
+        self._over.set_result(None)
 
     def time(self) -> float:
         return self.now
@@ -52,30 +53,39 @@ class SimulatedLoop(asyncio.BaseEventLoop):
         return START + int(self.now * SECOND)
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
-        self._due.append(call := _Call(callback, args, context))
+        self._due.append(call := _Call((callback, args, context)))
         return call
 
     def call_at(self, when: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
-        heappush(self._timers, (when, next(self._order), call := _Call(callback, args, context)))
+        heappush(self._timers, (when, next(self._order), call := _Call((callback, args, context))))
         return call
 
     def call_later(self, delay: float, callback: Any, *args: Any, context: Any = None) -> Any:  # type: ignore[override]
         return self.call_at(self.now + delay, callback, *args, context=context)
 
     def pause(self, seconds: float) -> asyncio.Future[None]:
-        """A cheaper `asyncio.sleep`."""
+        """A cheaper `asyncio.sleep`, to be awaited at once."""
+        when, timers = self.now + seconds, self._timers
+        if timers and self.now <= when < timers[0][0] and not self._due:
+            # Nothing else can happen until then, so the caller need not be suspended.
+            self.now = when
+            return self._over
         future: asyncio.Future[None] = asyncio.Future(loop=self)
-        call = _Call(wake, (future,), None)
-        heappush(self._timers, (self.now + seconds, next(self._order), call))
+        heappush(timers, (when, next(self._order), future))
         return future
 
     def create_task(self, coro: Any, *, context: Context | None = None, **_: Any) -> Any:
         task = asyncio.Task(coro, loop=self, context=context)
-        self._every_task.append(task)
-        tasks = TASKS.get(None) if context is None else context.get(TASKS)
-        if tasks is not None:
-            tasks.append(task)
+        self._owners[task] = OWNER.get(None) if context is None else context.get(OWNER)
+        if len(self._owners) > self._prune_at:
+            self._owners = {each: owner for each, owner in self._owners.items() if not each.done()}
+            self._prune_at = 2 * len(self._owners) + _PRUNE_EVERY
         return task
+
+    def cancel_tasks_of(self, owner: object) -> None:
+        for task, its_owner in self._owners.items():
+            if its_owner is owner:
+                task.cancel()
 
     def call_exception_handler(self, context: dict[str, Any]) -> None:
         """A crash leaves errors that nobody retrieves. Every entry point reports its own."""
@@ -100,7 +110,7 @@ class SimulatedLoop(asyncio.BaseEventLoop):
 
     def finish(self) -> None:
         """Cancels whatever is left, and closes the loop."""
-        while left := [each for each in self._every_task if each.cancel()]:
+        while left := [each for each in self._owners if each.cancel()]:
             self._run_until(asyncio.gather(*left, return_exceptions=True))
         self.close()
 
@@ -116,19 +126,17 @@ class SimulatedLoop(asyncio.BaseEventLoop):
         due, timers = self._due, self._timers
         while due or not future.done():
             if due:
-                call = due.popleft()
+                callback, arguments, context = due.popleft()
             else:
-                when, _, call = heappop(timers)
+                when, _, timer = heappop(timers)
                 if when > self.now:
                     self.now = when
-            if call.callback is None:
-                continue
-            if call.context is None:
-                call.callback(*call.arguments)
-            else:
-                call.context.run(call.callback, *call.arguments)
-
-
-def wake(future: asyncio.Future[None]) -> None:
-    if not future.done():
-        future.set_result(None)
+                if not isinstance(timer, _Call):
+                    if not timer.done():
+                        timer.set_result(None)
+                    continue
+                callback, arguments, context = timer
+            if context is not None:
+                context.run(callback, *arguments)
+            elif callback is not None:
+                callback(*arguments)

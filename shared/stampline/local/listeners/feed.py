@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import azure.functions as func
 
 from stampline.core.errors import Unavailable
-from stampline.core.ports import Store, Write
+from stampline.core.ports import Document, Store, Write
 from stampline.core.topology import LEASES, Container
 from stampline.local.faults import Fault, Faults
 from stampline.local.functions import Function
@@ -64,6 +64,13 @@ class FeedListener:
                 await self.idle(trigger.get("feedPollDelay", 5000) / 1000)
                 continue
             if Fault.FEED_SKIPS not in self.faults.active:
-                batch = func.DocumentList(map(func.Document, documents))
+                batch = func.DocumentList(map(_as_document, documents))
                 await invoke_with_retries(self.function, batch)
             await self._checkpoint(continuation)
+
+
+def _as_document(fields: Document) -> func.Document:
+    # Given the fields, its constructor would copy them one by one, in Python.
+    document = func.Document()
+    document.data = dict(fields)
+    return document

@@ -41,11 +41,18 @@ class Evidence:
             ledger.operations[id].ref for id in self.copies if self.went_with_its_region(id)
         }
 
-    def went_with_its_region(self, operation: str) -> bool:
-        """The stated limit: only the lost region applied it, and its record had not replicated."""
-        regions = {copy["region"] for copy in self.copies[operation] if is_applied(copy)}
+    def went_with_its_region(self, operation: str, fingerprint: str | None = None) -> bool:
+        """The stated limit: only the lost region applied it, and its record had not replicated.
+
+        With a fingerprint this is asked of that content alone, whose id other content may have.
+        """
+
+        def is_it(record: Document) -> bool:
+            return is_applied(record) and fingerprint in (None, record["fingerprint"])
+
+        regions = {copy["region"] for copy in self.copies[operation] if is_it(copy)}
         record = self.records.get(operation)
-        return regions == {self.ledger.lost_region} and not (record and is_applied(record))
+        return regions == {self.ledger.lost_region} and not (record and is_it(record))
 
     def command_of(self, record: Document) -> Command:
         command = self.content_of(record).command

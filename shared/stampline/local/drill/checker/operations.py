@@ -11,6 +11,8 @@ from stampline.local.drill.ledger import Content, Sent, Violation
 
 _UNMIRRORED = "unmirrored-on-lost-stamp"
 _KEY_RACE = "key-reused-in-two-regions"
+_KEY_FREED = "key-reused-after-region-loss"
+_KEY_REUSED = "IdempotencyKeyReused"
 
 
 async def check_operations(evidence: Evidence) -> AsyncIterator[Violation]:
@@ -36,7 +38,7 @@ def _final_answer(record: Document | None, fingerprint: str) -> str:
     if record is None:
         return "Running"
     if record["fingerprint"] != fingerprint:
-        return "IdempotencyKeyReused"
+        return _KEY_REUSED
     return "Succeeded" if is_applied(record) else str(record["error"]["code"])
 
 
@@ -74,6 +76,9 @@ def _check_answers(
         elif final != "Running" and evidence.went_with_its_region(sent.id):
             # Its mirror was decided anew, on a later state.
             evidence.excused[LOST_REGION] += 1
+        elif final == _KEY_REUSED and evidence.went_with_its_region(sent.id, fingerprint):
+            # No survivor could know that the key was taken, until the mirror was due.
+            evidence.excused[_KEY_FREED] += 1
         elif undone:
             yield "a success is never undone", f"its client was told Succeeded, and it ends {final}"
         else:

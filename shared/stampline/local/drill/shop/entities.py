@@ -120,7 +120,7 @@ def saved(item: Item | None, event: Saved) -> Item:
 
 @items.evolve
 def edited(item: Item, event: Renamed | Repriced) -> Item:
-    return item.model_copy(update=vars(event))
+    return Item(**vars(item) | vars(event))
 
 
 class Write(Command):

@@ -1,0 +1,33 @@
+"""One key with two contents: the checker lets a success go only where no library could keep it."""
+
+import pytest
+
+from stampline.core import records
+from stampline.core.operation import EARLIEST, TIME_SPAN
+from stampline.local.drill import clients, run
+from stampline.local.drill.plan import Fault, Plan
+
+LOSSES = frozenset({Fault.STAMP_LOSS, Fault.REGION_LOSS})
+
+
+@pytest.fixture(autouse=True)
+def every_key_is_reused(monkeypatch):
+    monkeypatch.setattr(clients, "_REUSED", 1)
+
+
+def test_a_key_whose_only_record_went_with_its_region_is_excused_and_counted(monkeypatch):
+    monkeypatch.setattr(run, "_STAMP_LOSS", 1)
+    monkeypatch.setattr(run, "_REGION_LOSS", 1)
+    for seed in range(40):
+        outcome = run.run(seed, Plan(300, LOSSES | {Fault.ISOLATION, Fault.SPLIT_BATCH}))
+        assert outcome.violations == [], f"seed {seed}"
+        if outcome.excused["key-reused-after-region-loss"]:
+            return
+    pytest.fail("no run met the case")
+
+
+def test_with_no_region_lost_a_success_that_gives_way_to_later_content_is_a_violation(monkeypatch):
+    monkeypatch.setattr(records, "_rank", lambda tier, at: tier * TIME_SPAN + at - EARLIEST)
+    outcome = run.run(0, Plan(300, frozenset(Fault) - LOSSES))
+    assert "a success is never undone" in [each.rule for each in outcome.violations]
+    assert not outcome.excused["key-reused-after-region-loss"]

@@ -28,7 +28,9 @@ from stampline.local.faults import Faults, FaultyBroker, FaultyStore
 
 START = 1_800_000_000 * SECOND
 # The one pause that is slept through is the first back-off. Every other is skipped over.
-TIMINGS = Timings(first_back_off=0.0001, longest_back_off=60, grace=600, patience=3600)
+TIMINGS = Timings(
+    first_back_off=0.0001, longest_back_off=60, grace=600, patience=3600, counts_saved_every=0
+)
 
 ITEM = Ref(items, "kettle")
 

@@ -1,5 +1,6 @@
 """Counts of rare occurrences, for telemetry and for the stamp's statistics."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -55,4 +56,6 @@ class Counters:
                 with suppress(Conflict):
                     await self._backend.store.commit(RECEIPTS, self._id, [save(document, stored)])
                     self._unsaved -= adding
+                    break
+        await asyncio.sleep(self._backend.timings.counts_saved_every)
         return callers

@@ -1,6 +1,7 @@
 """Field declarations that would not survive being stored, found at start-up."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import get_args
 
 from pydantic import BaseModel, SecretBytes, SecretStr
@@ -17,6 +18,7 @@ def classes_in(annotation: object) -> Iterator[type]:
         yield annotation
 
 
+@cache
 def check_storable(model: type[BaseModel], within: tuple[type, ...] = ()) -> None:
     for name, field in model.model_fields.items():
         where = f"{model.__name__}.{name}"

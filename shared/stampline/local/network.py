@@ -74,7 +74,7 @@ class Network:
         for part in filter(None, (changes[::2], changes[1::2])):
             await asyncio.sleep(self._random.uniform(*_DELAY))
             if self._is_open(link.source, link.target):
-                await asyncio.gather(*map(link.deliver, part))
+                await link.deliver(*part)
 
     async def _trim(self, replication: Replication) -> None:
         while True:

@@ -38,6 +38,7 @@ LOCAL_TIMINGS = Timings(
     quiet_period=2,
     replication_patience=30,
     sweep_grace=15,
+    counts_saved_every=0.1,
 )
 
 

@@ -6,7 +6,6 @@ satellite's change and logs the outcome, which every satellite then takes over.
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from random import Random
 
 from stampline.adapters.embedded.arrivals import Arrivals
@@ -123,10 +122,16 @@ class Replica(EmbeddedStore):
         if self._log.get(through):
             await self.keeper.transact(drop)
 
-    async def receive(self, change: Change) -> None:
+    async def receive(self, *changes: Change) -> None:
         """Takes changes in any order, and any number of times."""
         is_hub = self.number == HUB
-        await self.keeper.transact(partial(self._arbitrate if is_hub else self._follow, change))
+        adopt = self._arbitrate if is_hub else self._follow
+
+        def take() -> None:
+            for change in changes:
+                adopt(change)
+
+        await self.keeper.transact(take)
         self.written.fire()
         if is_hub:
             self.on_logged()
@@ -195,8 +200,9 @@ class Replica(EmbeddedStore):
         return version
 
     def _adopt(self, change: Change, version: Version) -> None:
-        self._keep(DATA.name, change.partition, change.id, change.document, version.expires_at)
-        self._versions[change.partition, change.id] = version
+        _, partition, id, document, _, _ = change
+        self._keep(DATA.name, partition, id, document, version.expires_at)
+        self._versions[partition, id] = version
 
     def _append(self, change: Change) -> None:
         self._log[change.number] = change

@@ -32,8 +32,8 @@ class Link:
         self._taken = end if limit is None else min(end, start + limit)
         return [self.source.change(number) for number in range(start + 1, self._taken + 1)]
 
-    async def deliver(self, change: Change) -> None:
-        await self.target.receive(change)
+    async def deliver(self, *changes: Change) -> None:
+        await self.target.receive(*changes)
 
     def rewind(self) -> None:
         """Has `take` start again from the first change that has not arrived."""
@@ -68,6 +68,5 @@ class Replication:
         """Delivers everything, in order. The links to the hub come first, so one round does it."""
         for link in self.links:
             link.rewind()
-            for change in link.take():
-                await link.deliver(change)
+            await link.deliver(*link.take())
             await self.trim(link.source)

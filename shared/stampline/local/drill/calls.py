@@ -10,13 +10,14 @@ from stampline.core.errors import Throttled, Unavailable
 from stampline.core.ports import Changes, Delivery, Depth, Document, Found, KeyRange, Message, Write
 from stampline.core.topology import DATA, Container, Queue, Source
 from stampline.local.drill.faults import Faults
+from stampline.local.drill.lagging import LONGEST_LAG
 from stampline.local.drill.ledger import Commit
 from stampline.local.drill.network import Region
 from stampline.local.drill.plan import COMMANDS, Fault
 
 _NEAR, _FAR = 0.008, 0.08
 _LONGEST_HANG = 6
-_STALE_SECONDS = (0.1, 1, 8)
+_STALE_SECONDS = (0.1, 1, LONGEST_LAG)
 
 
 class Caller:
@@ -39,7 +40,7 @@ class Caller:
         """Returns when the call has arrived at that stamp's service, and will be carried out."""
         faults = self.faults
         self.step()
-        await faults.loop.pause((_NEAR if stamp == self.stamp else _FAR) * faults.random.random())
+        await faults.loop.pause((_NEAR if stamp == self.stamp else _FAR) * faults.draw())
         if not self.can_reach(stamp, outage):
             if faults.random.random() < 0.3:
                 await faults.loop.pause(faults.random.uniform(0, _LONGEST_HANG))

@@ -42,7 +42,7 @@ class Faults:
         self.random = random
         self.ledger = ledger
         self._allowed = allowed
-        self._draw = random.random
+        self.draw = random.random
         self._chances = dict.fromkeys(_CHANCES, 0.0)
         self.outages: Counter[tuple[Fault, str]] = Counter()
 
@@ -64,7 +64,7 @@ class Faults:
         self._chances = dict.fromkeys(_CHANCES, 0.0)
 
     def strikes(self, fault: Fault, where: str, subject: str | None = None) -> bool:
-        if self._draw() >= self._chances[fault]:
+        if self.draw() >= self._chances[fault]:
             return False
         self.note(fault, where, subject)
         return True

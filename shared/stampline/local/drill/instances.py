@@ -21,7 +21,7 @@ from stampline.local.drill.calls import Caller, DrilledBroker, DrilledStore
 from stampline.local.drill.event_hub import PARTITIONS, DrilledEventHub, Log
 from stampline.local.drill.faults import Faults
 from stampline.local.drill.ledger import Violation
-from stampline.local.drill.loop import OWNER
+from stampline.local.drill.loop import OWNER, START
 from stampline.local.drill.network import Region
 from stampline.local.drill.plan import Fault
 from stampline.local.embedded import MemoryNoticeboard
@@ -60,14 +60,14 @@ class Site:
             self.instances[number] = Instance(self, number)
 
     def any_instance(self) -> "Instance":
-        return self.instances[self.faults.random.randrange(self.size)]
+        return self.instances[int(self.faults.draw() * self.size)]
 
 
 class Instance:
     def __init__(self, site: Site, number: int) -> None:
         self._site, self._number = site, number
         self._faults = faults = site.faults
-        self._loop = loop = faults.loop
+        self._loop = faults.loop
         self.name = f"{site.own.name}/{number}"
         self._caller = caller = Caller(self.name, site.own.name, faults, self._crash)
         self._context = Context()
@@ -82,7 +82,7 @@ class Instance:
             self.broker,
             site.noticeboard,
             plan.TIMINGS,
-            clock=lambda: loop.clock() + self._skew,
+            clock=self._clock,
             random=faults.random,
             hub=None if site.hub is site.own else DrilledStore(caller, site.hub),
             peer=DrilledBroker(caller, site.peer),
@@ -103,6 +103,9 @@ class Instance:
             self._spawn(self._every, plan.TIMER_SECONDS, stamp.sweeper.sweep)
             self._spawn(self._every, plan.TIMER_SECONDS, stamp.eraser.erase_what_is_due)
             self._spawn(self._every, plan.TIMER_SECONDS * 3, stamp.dead_letter_watch.look)
+
+    def _clock(self) -> int:
+        return START + int(self._loop.now * SECOND) + self._skew
 
     def skew_clock(self) -> None:
         faults = self._faults

@@ -1,11 +1,14 @@
 """A region's documents as they were a moment ago, for reads that lag."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 
 from stampline.adapters.embedded.memory import MemoryKeeper
 from stampline.core.ports import Document, KeyRange
 
 _ALL = 2**31
+# In seconds.
+LONGEST_LAG = 8
 # Nothing expires within a run.
 _NOW = 0
 
@@ -15,7 +18,7 @@ class RememberingKeeper(MemoryKeeper):
         super().__init__(region)
         self._time = time
         # When each change was made, to which container, partition and id, and what it replaced.
-        self._replaced: list[tuple[float, str, str, str, Document | None]] = []
+        self._replaced: deque[tuple[float, str, str, str, Document | None]] = deque()
 
     def put(
         self, container: str, partition: str, document: Document, expires_at: int | None
@@ -29,9 +32,10 @@ class RememberingKeeper(MemoryKeeper):
 
     def _remember(self, container: str, partition: str, id: str) -> None:
         row = self._containers[container].rows.get((partition, id))
-        self._replaced.append(
-            (self._time(), container, partition, id, row.document if row else None)
-        )
+        now, replaced = self._time(), self._replaced
+        replaced.append((now, container, partition, id, row.document if row else None))
+        if replaced[0][0] < now - LONGEST_LAG:
+            replaced.popleft()
 
     def everything(self, container: str) -> list[Document]:
         return self.since(container, 0, _ALL, _NOW)[0]

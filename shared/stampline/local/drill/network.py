@@ -72,9 +72,8 @@ class Network:
         await self._faults.loop.pause(seconds)
         while not self._faults.connects(link.source.region, link.target.region):
             await self._faults.loop.pause(self._faults.random.uniform(0.5, 1.5))
-        if not self._is_lost(link):
-            for change in changes:
-                await link.deliver(change)
+        if changes and not self._is_lost(link):
+            await link.deliver(*changes)
 
     def _is_lost(self, link: Link) -> bool:
         return self._faults.ledger.lost_region in (link.source.region, link.target.region)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import orjson
@@ -20,19 +21,21 @@ class Published(NamedTuple):
     id: str
     subject: str
     type: str
-    data: bytes
+    data: str
 
 
-async def _topic_of(stamp: Region) -> list[Published]:
-    events, start = [], 0
+def _published(body: bytes) -> Published:
+    event = orjson.loads(body)
+    data = orjson.dumps(event["data"]).decode()
+    return Published(event["operation"], event["id"], event["subject"], event["type"], data)
+
+
+async def _topic_of(stamp: Region) -> list[bytes]:
+    bodies, start = [], 0
     while page := await stamp.broker.peek(plan.SUBSCRIBER, start, MAX_PEEK):
         start = page[-1].sequence + 1
-        for event in (orjson.loads(delivery.message.body) for delivery in page):
-            data = orjson.dumps(event["data"])
-            events.append(
-                Published(event["operation"], event["id"], event["subject"], event["type"], data)
-            )
-    return events
+        bodies += [delivery.message.body for delivery in page]
+    return bodies
 
 
 async def check_events(evidence: Evidence) -> AsyncIterator[Violation]:
@@ -46,8 +49,10 @@ async def check_events(evidence: Evidence) -> AsyncIterator[Violation]:
             events = [*_events_in(copy)]
             committed.update(events)
             required.update(events if copy["hash"] == record["hash"] else ())
+    # Most events are the same on every topic.
+    parsed = cache(_published)
     for stamp in evidence.stamps:
-        published = Counter(await _topic_of(stamp))
+        published = Counter(map(parsed, await _topic_of(stamp)))
         evidence.repeated_events += (published - committed).total()
         for rule, verb, wrong in (
             ("a committed change is published", "lacks", required - published.keys()),
@@ -62,6 +67,5 @@ async def check_events(evidence: Evidence) -> AsyncIterator[Violation]:
 def _events_in(record: Document) -> Iterator[Published]:
     for index, (type, data) in enumerate(event_lines(record)):
         id = f"{record['id']}.{index}"
-        yield Published(
-            record["id"], id, record["entityId"], type, orjson.dumps(orjson.loads(data))
-        )
+        compact = orjson.dumps(orjson.loads(data)).decode()
+        yield Published(record["id"], id, record["entityId"], type, compact)

@@ -4,7 +4,7 @@ BIN := .venv/bin
 
 # A deployed app loads neither the command line nor the local host, so their packages stay out.
 EXPORT := $(UV) export --frozen --no-dev --extra monitor --no-emit-project --no-hashes --no-header --no-annotate \
-	--prune cronsim --prune filelock --prune rich --prune typer
+	--prune cronsim --prune filelock --prune rich --prune typer --prune uvloop
 REQUIREMENTS := (echo '\# What a deployed app installs. `make requirements` writes it from uv.lock.'; $(EXPORT))
 
 .PHONY: run test lint bench setup requirements emulator-config topology
@@ -24,7 +24,8 @@ lint: setup
 	@$(REQUIREMENTS) | diff -u requirements.txt - \
 		|| { echo 'requirements.txt differs from uv.lock. Run `make requirements`.'; exit 1; }
 
-bench: setup
+bench: $(UV)
+	@$(UV) sync --locked --inexact --quiet --group bench
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 requirements: setup

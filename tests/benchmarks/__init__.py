@@ -1,1 +1,1 @@
-"""Benchmarks of `stampline up`. docs/performance.md has the method."""
+"""The benchmarks. docs/performance.md has their method and their results."""

@@ -8,41 +8,21 @@ from pathlib import Path
 
 import psutil
 
-
-@dataclass
-class Row:
-    """Times are in seconds and memory is in bytes."""
-
-    case: str
-    requests_per_second: float | None = None
-    published_per_second: float | None = None
-    median_time: float | None = None
-    cpu_each: float | None = None
-    memory: float | None = None
-    generator_busy: float | None = None
+MIB = 2**20
 
 
 @dataclass
 class Result:
-    rows: list[Row]
+    # Each maps headings to figures, the first of which names the case.
+    rows: list[dict[str, object]]
     ratios: dict[str, float] = field(default_factory=dict)
-
-
-# Heading, field, multiplier, decimal places.
-_COLUMNS = [
-    ("Requests/s", "requests_per_second", 1, 0),
-    ("Published/s", "published_per_second", 1, 0),
-    ("Median ms", "median_time", 1e3, 2),
-    ("CPU µs each", "cpu_each", 1e6, 0),
-    ("RSS MiB", "memory", 2**-20, 1),
-    ("Generator %", "generator_busy", 100, 0),
-]
 
 
 def table(rows):
     """Markdown, padded so that it also reads well in a terminal."""
-    lines = [["Case", *(heading for heading, *_ in _COLUMNS)], *([*_cells(row)] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    headings = [*{heading: None for row in rows for heading in row}]
+    lines = [headings, *([_cell(row.get(heading, "")) for heading in headings] for row in rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * widths[0], *(":".rjust(width, "-") for width in widths[1:])])
     return "\n".join(
         f"| {case.ljust(widths[0])} | {' | '.join(map(str.rjust, figures, widths[1:]))} |"
@@ -50,11 +30,10 @@ def table(rows):
     )
 
 
-def _cells(row):
-    yield row.case
-    for _, name, multiplier, places in _COLUMNS:
-        figure = getattr(row, name)
-        yield "" if figure is None else f"{figure * multiplier:,.{places}f}"
+def _cell(figure):
+    if isinstance(figure, float):
+        return f"{figure:,.{0 if figure >= 100 else 1 if figure >= 10 else 2}f}"
+    return f"{figure:,}" if isinstance(figure, int) else figure
 
 
 def machine():

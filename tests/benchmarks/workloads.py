@@ -1,77 +1,70 @@
-"""Streams of catalog commands, each with a check of the state that it must leave."""
+"""Streams of catalog requests, each with a check of the state that it must leave."""
 
-import string
 from random import Random
 
-from tests.benchmarks.checks import one_event_each, require
+from tests.benchmarks import traffic
+from tests.benchmarks.checks import require
 from tests.support.server import ITEMS
 
-_HOT_ID = "6f1c2b9e-4d57-4a83-9c0e-2b7d5e8a1f34"
-HOT_ITEM = f"{ITEMS}/{_HOT_ID}"
+
+def creations(random, ids, size=traffic.varied_size):
+    return [("POST", ITEMS, {"id": id, **traffic.item(random, size(random))}) for id in ids]
 
 
-class Workload:
-    def __init__(self, count):
-        self.count = count
-
-    async def prepare(self, client):
-        """Creates the item that the commands are for."""
-        item = {"id": _HOT_ID, "name": "Kettle", "description": "Boils water", "price": 0}
-        await client.send([("POST", ITEMS, item)])
-        await client.until_published()
+class Creates:
+    def __init__(self, count, size=lambda random: 1000):
+        random = Random(0)
+        self.before = []
+        self.requests = [("POST", ITEMS, traffic.item(random, size(random))) for _ in range(count)]
 
     async def verify(self, client):
-        """Raises `Invalid` unless every command was applied exactly once."""
-        events = await client.events()
-        one_event_each(client.accepted, events)
-        await self.check_state(client, events)
-
-
-class Creates(Workload):
-    def __init__(self, count, description_bytes=20):
-        super().__init__(count)
-        random = Random(0)
-        self._description = "".join(random.choices(string.ascii_letters, k=description_bytes))
-        # Out of order, since names that only ever rise would flatter the index.
-        self._names = [f"Item {number}" for number in random.sample(range(count), count)]
-
-    async def prepare(self, client):
-        """Needs nothing."""
-
-    def commands(self):
-        for name in self._names:
-            yield "POST", ITEMS, {"name": name, "description": self._description, "price": 9.95}
-
-    async def check_state(self, client, events):
-        names, path = [], f"{ITEMS}?limit=100"
-        while path:
-            page, response = await client.call("GET", path)
-            names += [item["name"] for item in page]
-            path = response.links["next"]["url"].raw_path_qs if "next" in response.links else None
+        client.verified_events()
+        pages = client.pages(f"{ITEMS}?limit=1000")
+        names = [item["name"] async for _, page in pages for item in page]
         require(
-            sorted(names) == sorted(self._names),
-            f"the {len(names):,} items listed are not the {self.count:,} that were sent",
+            sorted(names) == sorted(item["name"] for *_, item in self.requests),
+            f"the {len(names):,} items listed are not the {len(self.requests):,} that were sent",
         )
 
 
-class Updates(Workload):
-    def commands(self):
-        return (("PUT", HOT_ITEM, {"price": number + 1}) for number in range(self.count))
+class _OnItems:
+    """Commands for items that exist, which are chosen by Zipf's law."""
 
-    async def check_state(self, client, events):
-        last = max(events, key=lambda event: int(event["position"]))
-        price, expected = (await client.get(HOT_ITEM))["price"], int(last["data"]["price"])
-        require(price == expected, f"the price is {price}, but the last update set {expected}")
+    def __init__(self, count, items):
+        random = Random(0)
+        ids = [traffic.new_id(random) for _ in range(items)]
+        self.before = creations(random, ids)
+        self.requests = [
+            self._request(random, f"{ITEMS}/{id}") for id in traffic.zipf(random, ids, count)
+        ]
 
 
-class Ratings(Workload):
-    def _stars(self):
-        return (number % 5 + 1 for number in range(self.count))
+class Updates(_OnItems):
+    def _request(self, random, item):
+        return "PUT", item, {"price": random.randrange(10**9)}
 
-    def commands(self):
-        return (("POST", f"{HOT_ITEM}/ratings", {"rating": stars}) for stars in self._stars())
+    async def verify(self, client):
+        events = sorted(client.verified_events(), key=lambda event: int(event["position"]))
+        for id, expected in {each["subject"]: each["data"]["price"] for each in events}.items():
+            price = (await client.get(f"{ITEMS}/{id}"))["price"]
+            require(price == float(expected), f"a price is {price}, but was last set to {expected}")
 
-    async def check_state(self, client, events):
-        summary = await client.get(f"{HOT_ITEM}/ratings")
-        expected = {"averageRating": sum(self._stars()) / self.count, "numberOfVotes": self.count}
-        require(summary == expected, f"the rating summary is {summary}, not {expected}")
+
+class Ratings(_OnItems):
+    def _request(self, random, item):
+        return "POST", f"{item}/ratings", {"rating": random.randint(1, 5)}
+
+    async def verify(self, client):
+        client.verified_events()
+        await verify_summaries(client, self.requests)
+
+
+async def verify_summaries(client, requests):
+    votes = {}
+    for method, path, *body in requests:
+        if method == "POST" and path.endswith("/ratings"):
+            votes.setdefault(path, []).append(body[0]["rating"])
+    for path, stars in votes.items():
+        summary = await client.get(path)
+        expected = {"averageRating": sum(stars) / len(stars), "numberOfVotes": len(stars)}
+        require(summary == expected, f"a rating summary is {summary}, not {expected}")

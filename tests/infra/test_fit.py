@@ -13,7 +13,7 @@ from tests.infra.claims import PRODUCTION, claim, deployed
 from tests.infra.documented import assigned_by_azure
 from tests.infra.stamps import REQUIREMENTS, by_name, stamps_of
 from tests.infra.tools import KEYS
-from tests.wire.hosting import catalog_app
+from tests.support.server import catalog_app
 
 pytestmark = pytest.mark.infra
 

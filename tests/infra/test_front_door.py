@@ -12,8 +12,7 @@ from stampline.web.health import HEALTH_ROUTES
 from tests.infra.claims import PRODUCTION, claim, deploy, deployed
 from tests.infra.documented import assigned_by_azure
 from tests.infra.stamps import stamps_of
-from tests.support.server import ITEMS
-from tests.wire.hosting import catalog_app
+from tests.support.server import ITEMS, catalog_app
 
 pytestmark = pytest.mark.infra
 

@@ -7,11 +7,20 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
+
+from stampline.local.functions import App
 
 ROOT = Path(__file__).parents[2]
 STAMPLINE = str(Path(sys.executable).with_name("stampline"))
 ITEMS = "/catalogservice/api/1.0/catalogitem"
+
+
+@cache
+def catalog_app():
+    """An app can be indexed only once in a process."""
+    return App.load(ROOT)
 
 
 def clean_environment(**settings):

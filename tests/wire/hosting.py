@@ -4,26 +4,19 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import cache
 from urllib.parse import parse_qsl
 
 from stampline.local.faults import Faults, FaultyBroker, FaultyStore
-from stampline.local.functions import App
 from stampline.local.listeners.timer import TimerListener
 from stampline.local.server import listen, running, serving, url_of
 from stampline.local.stamp import LOCAL_TIMINGS, LocalStamp
 from stampline.triggers.wiring import Environment
 from stampline.web.access import Keys
-from tests.support.server import ROOT
+from tests.support.server import catalog_app
 from tests.wire.azure import services
 
 KEYS = Keys(write="write", operator="operator")
 TIMINGS = replace(LOCAL_TIMINGS, grace=120, probe_deadline=20)
-
-
-@cache
-def catalog_app():
-    return App.load(ROOT)
 
 
 @asynccontextmanager
@@ -36,7 +29,7 @@ async def hosted(settings, timings=TIMINGS, faults=None, timers=True, **changes)
 
 
 @asynccontextmanager
-async def hosted_on(backend, faults, *, timers):
+async def hosted_on(backend, faults, *, timers, longest_poll=0.05):
     faulty = replace(
         backend,
         store=FaultyStore(backend.store, faults),
@@ -49,7 +42,7 @@ async def hosted_on(backend, faults, *, timers):
             url=url_of(listening),
             faults=faults,
             event_log=backend.broker,
-            idle=lambda seconds: asyncio.sleep(min(seconds, 0.05)),
+            idle=lambda seconds: asyncio.sleep(min(seconds, longest_poll)),
         )
         if not timers:
             stamp.listeners = [

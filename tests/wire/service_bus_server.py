@@ -76,6 +76,9 @@ class ServiceBusServer:
         """
         return self._ask("stats")
 
+    def count(self, path):
+        return self._ask("count", path)
+
     def bodies(self, path):
         """Of every message now at a queue's, subscription's or dead-letter queue's path."""
         bodies = self._ask("bodies", path)

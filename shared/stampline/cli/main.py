@@ -48,10 +48,11 @@ def up(
     ] = False,
 ) -> None:
     """Serve this folder's function_app.py, or else the bundled catalog, on loopback."""
+    from stampline.local import process
     from stampline.local.host import serve
 
     try:
-        asyncio.run(
+        process.run(
             serve(port, DataFolder(data), stamps=stamps, empty=empty, event_hubs=event_hubs)
         )
     except CannotStart as error:

@@ -47,7 +47,7 @@ class Timings:
     replication_patience: float = 15 * 60
     # How long the trigger gets to relay a change before the sweeper does.
     sweep_grace: float = 120
-    # Between two saves of an instance's counts, which an outage would otherwise make at every write.
+    # An outage counts every write, and saving each count would double the store's work.
     counts_saved_every: float = 5
     # From a deletion to the erasure of its text.
     retention: float = 7 * 24 * 3600

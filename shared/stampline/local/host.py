@@ -14,6 +14,7 @@ from stampline.local.embedded import embedded_stamp
 from stampline.local.errors import CannotStart
 from stampline.local.functions import App, app_folder
 from stampline.local.network import Network
+from stampline.local.process import collect_less_often
 from stampline.local.regions import has_event_hub, name_of, open_regions
 from stampline.local.samples import Samples
 from stampline.local.server import listen, running, serving, url_of
@@ -69,6 +70,7 @@ async def serve(
             await network.until_settled()
         for stamp, listening in zip(hosted, sockets, strict=True):
             await stack.enter_async_context(serving(stamp, listening))
+        collect_less_often()
         print(_welcome(app, urls, data, keys, samples, routed), flush=True)
         await stop.wait()
     print("Stopped. Whatever was accepted is kept, and applies at the next start.")

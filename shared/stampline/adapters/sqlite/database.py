@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 _SCHEMA_VERSION = 1
 _IN_MEMORY = ":memory:"
-_SETTINGS = """
+SETTINGS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 -- On macOS a plain fsync leaves the data in the drive's cache.
@@ -38,7 +38,7 @@ class Database:
             (version,) = writer.execute("PRAGMA user_version").fetchone()
             if version > _SCHEMA_VERSION:
                 raise NewerFormat(f"{path} was written by a later release")
-            writer.executescript(_SETTINGS)
+            writer.executescript(SETTINGS)
             if version == 0:
                 writer.executescript(
                     f"BEGIN; {schema}; PRAGMA user_version = {_SCHEMA_VERSION}; COMMIT"

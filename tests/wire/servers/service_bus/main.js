@@ -24,6 +24,7 @@ const COMMANDS = {
   "/inject": (rules) => faults.replace(rules),
   "/drop": () => sockets.forEach((socket) => socket.destroy()),
   "/stats": () => ({ ...stats, open_connections: sockets.size, faults_fired: faults.fired }),
+  "/count": (path) => namespace.sources.get(path.toLowerCase()).size,
   "/bodies": (path) =>
     namespace.sources
       .get(path.toLowerCase())

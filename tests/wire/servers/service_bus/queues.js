@@ -34,6 +34,10 @@ class Queue extends EventEmitter {
     setTimeout(activate, Math.min(wait, LONGEST_TIMER_MS));
   }
 
+  get size() {
+    return this.#entries.size;
+  }
+
   peek(start, count) {
     return this.#stored.from(start, count).map((sequence) => this.#entries.get(sequence));
   }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tests.benchmarks.checks import require
 from tests.benchmarks.load import connected
-from tests.benchmarks.report import Result, Row
+from tests.benchmarks.report import MIB, Result
 from tests.support.server import ITEMS, Server
 
 
@@ -20,7 +20,7 @@ async def run(scale):
             used.append(await start(Path(folder, "data")))
         require(new[-1].items, "a new data folder got no sample catalog")
         require(used[-1].items == new[-1].items, "a restart changed the sample catalog")
-    return Result([_row("Start, new data folder", new), _row("Start, used data folder", used)])
+    return Result([_row("A new data folder", new), _row("A used one", used)])
 
 
 class Start(NamedTuple):
@@ -38,8 +38,8 @@ async def start(data):
 
 
 def _row(case, starts):
-    return Row(
-        case,
-        median_time=median(each.seconds for each in starts),
-        memory=median(each.memory for each in starts),
-    )
+    return {
+        "`stampline up`": case,
+        "Median ms": 1e3 * median(each.seconds for each in starts),
+        "MiB": median(each.memory for each in starts) / MIB,
+    }

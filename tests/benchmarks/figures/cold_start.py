@@ -9,7 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from tests.benchmarks.checks import require
-from tests.benchmarks.report import Result, Row
+from tests.benchmarks.report import Result
 from tests.worker.published import publish, worker_python
 
 INDEX = "import function_app; assert function_app.app.get_functions()"
@@ -51,7 +51,7 @@ async def run(scale):
                 times[name].append(_fresh_process(python, *case)[0])
     everything, indexing_needs, index, with_adapters, uncompiled = times.values()
     return Result(
-        [Row(name, median_time=median(each)) for name, each in times.items()],
+        [{"A new process": name, "Median ms": 1e3 * median(each)} for name, each in times.items()],
         {
             "index_vs_dependencies": _ratio(index, everything),
             "index_and_adapters_vs_dependencies": _ratio(with_adapters, everything),

@@ -1,0 +1,1 @@
+"""The same job on SQLite, done by each library. `python -m` runs one in a process of its own."""

@@ -1,0 +1,27 @@
+"""`submit`, then the catalog's own functions behind the local host's triggers, timers included."""
+
+import time
+
+from catalog.items import SaveItem, items
+from stampline.local import process
+from tests.benchmarks.checks import one_event_each, require
+from tests.benchmarks.in_process import local_stamps, submit_all
+from tests.benchmarks.topic import Topic
+from tests.benchmarks.traffic import PRODUCERS
+
+
+def seconds_for(commands, folder, producers):
+    require(producers == PRODUCERS, f"it always has {PRODUCERS} producers")
+    return process.run(_seconds_for(commands, folder))
+
+
+async def _seconds_for(commands, folder):
+    async with local_stamps(folder) as (environments, _):
+        topic, started = Topic(folder), time.perf_counter()
+        saves = ((items, id, SaveItem(**fields), None) for id, fields in commands.items())
+        operations = await submit_all(environments, saves)
+        await topic.until_it_has(operations)
+        seconds = time.perf_counter() - started
+        one_event_each(operations, events := topic.events())
+    require({event["subject"] for event in events} == commands.keys(), "an item is missing")
+    return seconds

@@ -1,0 +1,1 @@
+"""Stampline by itself: rates, latencies, memory and cost."""

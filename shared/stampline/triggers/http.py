@@ -1,8 +1,8 @@
 """One native HTTP trigger for each route."""
 
 import re
-import secrets
 from collections.abc import Iterable
+from random import getrandbits
 from urllib.parse import urlsplit
 
 import azure.functions as func
@@ -54,4 +54,4 @@ def valid_traceparent(given: str | None) -> str:
     """The given W3C trace context, or a new one in place of a missing or malformed one."""
     if given and _TRACEPARENT.fullmatch(given):
         return given
-    return f"00-{secrets.token_hex(16)}-{secrets.token_hex(8)}-01"
+    return f"00-{getrandbits(128) or 1:032x}-{getrandbits(64) or 1:016x}-01"

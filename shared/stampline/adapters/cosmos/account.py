@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 from typing import Any
+from urllib.request import getproxies
 
 from azure.core.pipeline import PipelineResponse
+from azure.core.pipeline.transport import AioHttpTransport
 from azure.cosmos.aio import ContainerProxy, CosmosClient
 from azure.cosmos.exceptions import CosmosResourceNotFoundError
 
@@ -33,6 +35,8 @@ def client_for(connection: Connection, credentials: Credentials, region: str) ->
         # The consumer's back-off takes over from here, without holding a message.
         "retry_throttle_total": 3,
         "raw_response_hook": _count_charge,
+        # Looking for a proxy sends every request through two threads, so it looks once.
+        "transport": AioHttpTransport(use_env_settings=bool(getproxies())),
     }
     if isinstance(connection, Identity):
         return CosmosClient(connection.address, credentials.of(connection), **options)

@@ -2,7 +2,10 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +19,7 @@ from stampline.core.errors import LockLost, Unavailable
 from stampline.core.ports import MAX_PEEK, Delivery, Depth, Message
 from stampline.core.topology import QUEUES, DeadLetters, Queue, Source, Subscription
 
-# A message can be received from `visible_at` on; a lock pushes that to the lock's end. The number
-# of deliveries serves as the lock token, because each new lock raises it.
+# A message can be received from `visible_at` on. Only files of earlier releases have any `locked`.
 _SCHEMA = """
 CREATE TABLE messages (
     sequence INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -40,25 +42,36 @@ _COLUMNS = (
 )
 _INSERT = (
     "INSERT INTO messages (source, visible_at, enqueued_at, id, content_type, properties, body)"
-    " VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6)"
+    " {rows}"
 )
-_HELD = "sequence = ? AND source = ? AND locked AND deliveries = ? AND visible_at > ?"
+_DELETE = "DELETE FROM messages WHERE sequence IN ({rows})"
+
+
+@dataclass(slots=True)
+class _Lock:
+    until: float
+    deliveries: int
 
 
 class SqliteBroker:
+    """One process owns the file, so locks are kept in memory.
+
+    A restart releases them. That is not a message's fault, and does not count as a delivery.
+    """
+
     def __init__(
         self, path: Path | str, queues: Iterable[Queue] = QUEUES, clock: Clock = system_clock
     ) -> None:
         self._database = Database(path, _SCHEMA)
         self._clock = clock
         self._arrivals: defaultdict[str, Wakeup] = defaultdict(Wakeup)
+        # By path and sequence number.
+        self._locks: defaultdict[str, dict[int, _Lock]] = defaultdict(dict)
         self._fed_by: defaultdict[str, list[Queue]] = defaultdict(list)
         for queue in queues:
             self._fed_by[queue.topic if isinstance(queue, Subscription) else queue.name].append(
                 queue
             )
-        # One process owns the file, so whoever held these locks is gone. That is not the message's
-        # fault, and does not count as a delivery.
         self._database.run(
             "UPDATE messages SET locked = 0, visible_at = enqueued_at, deliveries = deliveries - 1"
             " WHERE locked"
@@ -75,7 +88,8 @@ class SqliteBroker:
         rows = [
             (
                 queue.path,
-                max(now, message.deliver_at or 0),
+                due := max(now, message.deliver_at or 0),
+                due,
                 message.id,
                 message.content_type,
                 orjson.dumps(message.properties),
@@ -87,7 +101,8 @@ class SqliteBroker:
         ]
 
         def insert() -> None:
-            self._database.change_each(_INSERT, rows)
+            for row in rows:
+                self._database.defer(_INSERT, row)
             for queue in self._fed_by[destination]:
                 self._announce(queue.path)
 
@@ -97,75 +112,97 @@ class SqliteBroker:
         self._database.when_stored(self._arrivals[path].fire)
 
     async def receive(self, source: Source, limit: int, wait: float) -> list[Delivery]:
-        loop = asyncio.get_running_loop()
+        loop, locks = asyncio.get_running_loop(), self._locks[source.path]
         deadline = loop.time() + wait
         while True:
-            ((next_at,),) = self._database.run(
-                "SELECT min(visible_at) FROM messages WHERE source = ?", source.path
+            now = self._clock()
+            if expired := [each for each in locks.items() if each[1].until <= now]:
+                await self._unlock(source, expired, self._count_delivery)
+                continue
+            if (deliveries := self._lock(source, limit, now)) or loop.time() >= deadline:
+                return deliveries
+            ((due,),) = self._database.run(
+                "SELECT min(visible_at) FROM messages WHERE source = ? AND visible_at > ?",
+                source.path,
+                now,
             )
-            until_next = wait if next_at is None else (next_at - self._clock()) / SECOND
-            if next_at is not None and until_next <= 0:
-                if deliveries := await self._database.write(lambda: self._lock(source, limit)):
-                    return deliveries
-            elif loop.time() < deadline:
-                await self._arrivals[source.path].wait(min(until_next, deadline - loop.time()))
-            else:
-                return []
+            next_at = min([due or inf, *(lock.until for lock in locks.values())])
+            await self._arrivals[source.path].wait(
+                min((next_at - now) / SECOND, deadline - loop.time())
+            )
 
-    def _lock(self, source: Source, limit: int) -> list[Delivery]:
-        now = self._clock()
-        deliveries = []
+    def _lock(self, source: Source, limit: int, now: int) -> list[Delivery]:
+        locks, deliveries = self._locks[source.path], []
+        until = now + _lock_duration(source)
         for row in self._database.run(
             f"SELECT {_COLUMNS} FROM messages WHERE source = ? AND visible_at <= ?"
+            " AND sequence NOT IN (SELECT value FROM json_each(?))"
             " ORDER BY visible_at, sequence LIMIT ?",
             source.path,
             now,
+            str([*locks]),
             limit,
         ):
-            delivery = _delivery(source, row, locked=True)
-            if isinstance(source, Queue) and delivery.count > source.max_deliveries:
-                self._bury(source, delivery.sequence)
-            else:
-                deliveries.append(delivery)
-        until = now + _lock_duration(source)
-        self._database.change_each(
-            "UPDATE messages SET locked = 1, deliveries = ?, visible_at = ? WHERE sequence = ?",
-            [(each.count, until, each.sequence) for each in deliveries],
-        )
+            delivery = _delivery(source, row, is_locked=True)
+            delivery.lock = locks[delivery.sequence] = _Lock(until, delivery.count)
+            deliveries.append(delivery)
         return deliveries
 
-    def _bury(self, queue: Queue, sequence: int) -> None:
-        path = DeadLetters(queue).path
-        self._database.run(
-            "UPDATE messages SET source = ?, locked = 0, visible_at = enqueued_at,"
-            " dead_letter_reason = 'MaxDeliveryCountExceeded' WHERE sequence = ?",
+    async def complete(self, delivery: Delivery) -> None:
+        await self._unlock(delivery.source, [self._held(delivery)], self._delete)
+
+    async def abandon(self, delivery: Delivery) -> None:
+        await self._unlock(delivery.source, [self._held(delivery)], self._count_delivery)
+
+    async def renew(self, delivery: Delivery) -> None:
+        _, lock = self._held(delivery)
+        lock.until = self._clock() + _lock_duration(delivery.source)
+
+    def _held(self, delivery: Delivery) -> tuple[int, _Lock]:
+        lock = self._locks[delivery.source.path].get(delivery.sequence)
+        if lock is None or lock is not delivery.lock or not self._clock() < lock.until < inf:
+            raise LockLost(f"message {delivery.sequence} is not locked by this receiver")
+        return delivery.sequence, lock
+
+    async def _unlock(
+        self,
+        source: Source,
+        held: list[tuple[int, _Lock]],
+        change: Callable[[Source, int, _Lock], None],
+    ) -> None:
+        """Until the change is stored, the locks neither expire nor serve anybody."""
+        locks, ends = self._locks[source.path], [lock.until for _, lock in held]
+
+        def work() -> None:
+            for sequence, lock in held:
+                change(source, sequence, lock)
+                self._database.when_stored(partial(locks.pop, sequence, None))
+
+        for _, lock in held:
+            lock.until = inf
+        try:
+            await self._database.write(work)
+        except BaseException:
+            for (_, lock), until in zip(held, ends, strict=True):
+                lock.until = until
+            raise
+
+    def _delete(self, source: Source, sequence: int, lock: _Lock) -> None:
+        self._database.defer(_DELETE, (sequence,))
+
+    def _count_delivery(self, source: Source, sequence: int, lock: _Lock) -> None:
+        path, reason = source.path, None
+        if isinstance(source, Queue) and lock.deliveries >= source.max_deliveries:
+            path, reason = DeadLetters(source).path, "MaxDeliveryCountExceeded"
+        self._database.run_apart(
+            "UPDATE messages SET deliveries = ?, source = ?,"
+            " dead_letter_reason = coalesce(?, dead_letter_reason) WHERE sequence = ?",
+            lock.deliveries,
             path,
+            reason,
             sequence,
         )
         self._announce(path)
-
-    async def complete(self, delivery: Delivery) -> None:
-        await self._database.write(lambda: self._settle(delivery, "DELETE FROM messages"))
-
-    async def abandon(self, delivery: Delivery) -> None:
-        def unlock() -> None:
-            source = delivery.source
-            self._settle(delivery, "UPDATE messages SET locked = 0, visible_at = enqueued_at")
-            if isinstance(source, Queue) and delivery.count >= source.max_deliveries:
-                self._bury(source, delivery.sequence)
-            self._announce(source.path)
-
-        await self._database.write(unlock)
-
-    async def renew(self, delivery: Delivery) -> None:
-        until = self._clock() + _lock_duration(delivery.source)
-        change = "UPDATE messages SET visible_at = ?"
-        await self._database.write(lambda: self._settle(delivery, change, until))
-
-    def _settle(self, delivery: Delivery, change: str, *parameters: int) -> None:
-        held = (delivery.sequence, delivery.source.path, delivery.lock, self._clock())
-        if not self._database.change(f"{change} WHERE {_HELD}", *parameters, *held).rowcount:
-            raise LockLost(f"message {delivery.sequence} is not locked by this receiver")
 
     async def peek(self, source: Source, start: int, limit: int) -> list[Delivery]:
         queue = source if isinstance(source, Queue) else source.of
@@ -178,13 +215,14 @@ class SqliteBroker:
             start,
             min(limit, MAX_PEEK),
         )
-        return [_delivery(source, row, locked=False) for row in rows]
+        locks = self._locks[source.path]
+        return [_delivery(source, row, is_locked=row[0] in locks) for row in rows]
 
     async def depth(self, queue: Queue) -> Depth:
         count = "SELECT count(*) FROM messages WHERE source = ?"
         ((total,),) = self._database.run(count, queue.path)
         ((scheduled,),) = self._database.run(
-            f"{count} AND visible_at > ? AND NOT locked", queue.path, self._clock()
+            f"{count} AND visible_at > ?", queue.path, self._clock()
         )
         ((dead_letters,),) = self._database.run(count, DeadLetters(queue).path)
         return Depth(total - scheduled, scheduled, dead_letters)
@@ -195,10 +233,7 @@ def _lock_duration(source: Source) -> int:
     return round(queue.lock_seconds * SECOND)
 
 
-def _delivery(source: Source, row: Any, *, locked: bool) -> Delivery:
+def _delivery(source: Source, row: Any, *, is_locked: bool) -> Delivery:
     sequence, enqueued_at, deliveries, reason, id, content_type, properties, body = row
     message = Message(id, body, orjson.loads(properties), content_type)
-    count = deliveries + locked
-    return Delivery(
-        message, source, sequence, enqueued_at, count, reason, count if locked else None
-    )
+    return Delivery(message, source, sequence, enqueued_at, deliveries + is_locked, reason)

@@ -2,18 +2,23 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from stampline.core.errors import Conflict, LockLost, NewerFormat, Unavailable
+from stampline.core.errors import Conflict, NewerFormat, Unavailable
 from stampline.core.group_commit import GroupCommit
 
 Result = TypeVar("Result")
+_Statement = tuple[str, Sequence[object]]
 
 _SCHEMA_VERSION = 1
 _IN_MEMORY = ":memory:"
+_ROWS_AT_ONCE = 256
 SETTINGS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -26,7 +31,7 @@ PRAGMA cache_size = 2000;
 
 
 class Database:
-    """Statements run on the event loop, and a thread waits for the disk.
+    """Statements run on the event loop. A thread makes deferred changes and waits for the disk.
 
     Writes that arrive during a sync become the next group. Reads go on meanwhile, through a second
     connection that sees only what is on disk.
@@ -48,7 +53,9 @@ class Database:
             writer.close()
             raise
         self._connection = writer
-        self._when_stored: set[Callable[[], None]] = set()
+        self._deferred: defaultdict[str, list[Sequence[object]]] = defaultdict(list)
+        self.deferred_subjects: set[object] = set()
+        self._when_stored: set[Callable[[], object]] = set()
         self._syncer = ThreadPoolExecutor(1, "sqlite-sync")
         self._groups: GroupCommit[None, Callable[[], Any], Any] = GroupCommit(
             self._transact, limit=1000
@@ -56,67 +63,84 @@ class Database:
 
     def run(self, sql: str, *parameters: object) -> list[Any]:
         """Outside `write` it sees only what is on disk."""
+        if self._deferred:
+            self._execute(self._take_deferred())
+        return self.run_apart(sql, *parameters)
+
+    def run_apart(self, sql: str, *parameters: object) -> list[Any]:
+        """For a statement that touches no deferred row."""
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
             raise Unavailable(f"SQLite: {error}") from error
 
-    def change(self, sql: str, *parameters: object) -> sqlite3.Cursor:
-        """The cursor tells what changed, at a fraction of the cost of RETURNING."""
-        try:
-            return self._connection.execute(sql, parameters)
-        except sqlite3.Error as error:
-            raise Unavailable(f"SQLite: {error}") from error
+    def defer(self, sql: str, row: Sequence[object], subject: object = None) -> None:
+        """For `work`: a change that the thread makes, for all rows at once, while Python goes on.
 
-    def change_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        try:
-            self._connection.executemany(sql, rows)
-        except sqlite3.Error as error:
-            raise Unavailable(f"SQLite: {error}") from error
+        `{rows}` in the statement stands for a query of them, whose first column is never NULL.
+        """
+        self._deferred[sql].append(row)
+        self.deferred_subjects.add(subject)
 
     def write(self, work: Callable[[], Result]) -> Awaitable[Result]:
         """Runs `work` and resolves once it is on disk.
 
-        It may raise `Conflict` or `LockLost`, but only before its first change.
+        It may raise `Conflict`, but only before its first change.
         """
         return self._groups.submit(None, work)
 
-    def when_stored(self, wake: Callable[[], None]) -> None:
-        """For `work`: calls `wake` once readers can see it, even if the writer has given up."""
-        self._when_stored.add(wake)
+    def when_stored(self, callback: Callable[[], object]) -> None:
+        """For `work`: calls it once readers can see the work, even if the writer has given up."""
+        self._when_stored.add(callback)
 
     async def _transact(self, _: None, group: list[Callable[[], Any]]) -> Sequence[Any]:
         results: list[Any] = []
-        self.change("BEGIN IMMEDIATE")
+        self.run("BEGIN IMMEDIATE")
         try:
             for work in group:
                 try:
                     results.append(work())
-                except (Conflict, LockLost) as error:
+                except Conflict as error:
                     results.append(error)
-        except BaseException:
+            await self._sync(self._take_deferred())
+            for callback in self._when_stored:
+                callback()
+        except Exception:
+            self._take_deferred()
             self._writer.rollback()
             raise
-        await self._sync()
-        while self._when_stored:
-            self._when_stored.pop()()
+        finally:
+            self._when_stored.clear()
         return results
 
-    async def _sync(self) -> None:
+    def _take_deferred(self) -> list[_Statement]:
+        statements = [
+            _for_all(sql, rows[start : start + _ROWS_AT_ONCE])
+            for sql, rows in self._deferred.items()
+            for start in range(0, len(rows), _ROWS_AT_ONCE)
+        ]
+        self._deferred.clear()
+        self.deferred_subjects.clear()
+        return statements
+
+    async def _sync(self, statements: list[_Statement]) -> None:
+        statements.append(("COMMIT", ()))
         if self._reader is None:
-            self._commit()
+            self._execute(statements)
             return
         self._connection = self._reader
         try:
-            await asyncio.get_running_loop().run_in_executor(self._syncer, self._commit)
+            await asyncio.get_running_loop().run_in_executor(
+                self._syncer, self._execute, statements
+            )
         finally:
             self._connection = self._writer
 
-    def _commit(self) -> None:
+    def _execute(self, statements: list[_Statement]) -> None:
         try:
-            self._writer.commit()
+            for statement in statements:
+                self._writer.execute(*statement)
         except sqlite3.Error as error:
-            self._writer.rollback()
             raise Unavailable(f"SQLite: {error}") from error
 
     def close(self) -> None:
@@ -124,3 +148,16 @@ class Database:
         if self._reader:
             self._reader.close()
         self._writer.close()
+
+
+def _for_all(sql: str, rows: list[Sequence[object]]) -> _Statement:
+    """Padded to a power of two, so that a few prepared statements serve every number of rows."""
+    width, padded = len(rows[0]), 1 << (len(rows) - 1).bit_length()
+    parameters = [*chain.from_iterable(rows), *[None] * (width * (padded - len(rows)))]
+    return _with_rows(sql, width, padded), parameters
+
+
+@cache
+def _with_rows(sql: str, width: int, count: int) -> str:
+    values = ",".join([f"({','.join('?' * width)})"] * count)
+    return sql.format(rows=f"SELECT * FROM (VALUES {values}) WHERE column1 NOT NULL")

@@ -29,15 +29,31 @@ CREATE TABLE sort_keys (
     PRIMARY KEY (key, value, lsn)
 ) WITHOUT ROWID
 """
+# Sort keys follow their document. These belong to the connection, and are not part of the file.
+_INDEXING = (
+    # Without this, a row that is replaced sets off no trigger.
+    "PRAGMA recursive_triggers = ON",
+    """CREATE TEMP TRIGGER index_document AFTER INSERT ON documents BEGIN
+        INSERT INTO sort_keys
+        SELECT key, value, new.lsn FROM json_each(CAST(new.body AS TEXT), '$.sort');
+    END""",
+    """CREATE TEMP TRIGGER unindex_document AFTER DELETE ON documents BEGIN
+        DELETE FROM sort_keys WHERE (key, value, lsn) IN (
+            SELECT key, value, old.lsn FROM json_each(CAST(old.body AS TEXT), '$.sort')
+        );
+    END""",
+)
 _LIVE = "(expires_at IS NULL OR expires_at > ?)"
 _BY_ID = "container = ? AND partition = ? AND id = ?"
-_INSERT = "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+_PUT = "REPLACE INTO documents (container, partition, id, expires_at, body) {rows}"
 
 
 class SqliteKeeper:
     def __init__(self, path: Path | str, region: str = "local") -> None:
         self.region = region
         self._database = Database(path, _SCHEMA)
+        for statement in _INDEXING:
+            self._database.run(statement)
 
     def close(self) -> None:
         self._database.close()
@@ -48,7 +64,9 @@ class SqliteKeeper:
     def get(
         self, container: str, partition: str, ids: Sequence[str], now: int
     ) -> dict[str, Document]:
-        rows = self._database.run(
+        database = self._database
+        run = database.run if partition in database.deferred_subjects else database.run_apart
+        rows = run(
             f"SELECT lsn, body FROM documents WHERE container = ? AND partition = ? AND {_LIVE}"
             f" AND id IN ({','.join('?' * len(ids))})",
             container,
@@ -97,23 +115,11 @@ class SqliteKeeper:
     def put(
         self, container: str, partition: str, document: Document, expires_at: int | None
     ) -> None:
-        change = self._database.change
         row = (container, partition, document["id"], expires_at, orjson.dumps(document))
-        # Most documents are new, so looking for an earlier version first would be wasted.
-        if not (inserted := change(_INSERT, *row)).rowcount:
-            self.remove(container, partition, document["id"])
-            inserted = change(_INSERT, *row)
-        for key, value in document.get("sort", {}).items():
-            change("INSERT INTO sort_keys VALUES (?, ?, ?)", key, value, inserted.lastrowid)
+        self._database.defer(_PUT, row, subject=partition)
 
     def remove(self, container: str, partition: str, id: str) -> None:
-        query = f"SELECT lsn, body FROM documents WHERE {_BY_ID}"
-        for lsn, body in self._database.run(query, container, partition, id):
-            self._database.run("DELETE FROM documents WHERE lsn = ?", lsn)
-            for key, value in orjson.loads(body).get("sort", {}).items():
-                self._database.run(
-                    "DELETE FROM sort_keys WHERE key = ? AND value = ? AND lsn = ?", key, value, lsn
-                )
+        self._database.run(f"DELETE FROM documents WHERE {_BY_ID}", container, partition, id)
 
     def expired(self, now: int) -> list[tuple[str, str, str]]:
         return self._database.run(
@@ -136,7 +142,7 @@ class _JsonTable(Generic[Value]):
     """Made on first use, so the file of a lone stamp has none."""
 
     def __init__(self, database: Database, name: str, decode: Callable[[Any], Value]) -> None:
-        self._run = database.run
+        self._run = database.run_apart
         self._name = name
         self._decode = decode
         self._run(f"CREATE TABLE IF NOT EXISTS {name} (key BLOB PRIMARY KEY, value BLOB NOT NULL)")

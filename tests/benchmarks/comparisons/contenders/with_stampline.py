@@ -5,7 +5,7 @@ import time
 from catalog.items import SaveItem, items
 from stampline.local import process
 from tests.benchmarks.checks import one_event_each, require
-from tests.benchmarks.in_process import local_stamps, submit_all
+from tests.benchmarks.in_process import local_stamps, submit_all, sweep
 from tests.benchmarks.topic import Topic
 from tests.benchmarks.traffic import PRODUCERS
 
@@ -21,6 +21,7 @@ async def _seconds_for(commands, folder):
         saves = ((items, id, SaveItem(**fields), None) for id, fields in commands.items())
         operations = await submit_all(environments, saves)
         await topic.until_it_has(operations)
+        await sweep(environments[0].backend)
         seconds = time.perf_counter() - started
         one_event_each(operations, events := topic.events())
     require({event["subject"] for event in events} == commands.keys(), "an item is missing")

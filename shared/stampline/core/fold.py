@@ -190,13 +190,11 @@ def stored_in(ref: Ref, document: Document) -> Stored[Any]:
     """The entity in a document that is not a deleted one's."""
     check_format(document.get("format", FORMAT))
     versions.require_known(ref.entity.state, document["version"])
-    return Stored(
-        ref.id,
-        ref.parent_id,
-        ref.entity.state.__pydantic_validator__.validate_json(document["state"]),
-        to_datetime(document["createdAt"]),
-        to_datetime(document["updatedAt"]),
-    )
+    state = ref.entity.state.__pydantic_validator__.validate_json(document["state"])
+    created_at = updated_at = to_datetime(document["createdAt"])
+    if document["updatedAt"] != document["createdAt"]:
+        updated_at = to_datetime(document["updatedAt"])
+    return Stored(ref.id, ref.parent_id, state, created_at, updated_at)
 
 
 def content_tag(content: Document) -> str:

@@ -106,9 +106,13 @@ class Processor:
                 await transaction.decide(operations[index], may_wait=jobs[index].may_wait)
             except TargetMissing as missing:
                 results[index] = missing
-        if writes := await transaction.writes(self._backend.name, self._backend.clock()):
+        writes = await transaction.writes(self._backend.name, self._backend.clock())
+        records = transaction.records.values()
+        # Freed now, its memory serves the next command while the processor's cache still has it.
+        del transaction
+        if writes:
             await store.commit(DATA, partition, writes)
-        self._measure(transaction.records.values(), results.count(None))
+        self._measure(records, results.count(None))
         return results
 
     def _measure(self, committed: Collection[Record], settled: int) -> None:

@@ -34,20 +34,19 @@ class Reads:
         self._backend = backend
 
     async def get(self, ref: Ref, session: str | None = None) -> Tagged | None:
-        ids = [ref.document_id, ref.parent.document_id] if ref.parent else [ref.document_id]
+        id, parent = ref.document_id, ref.parent
+        ids = [id, parent.document_id] if parent else [id]
         found = (
             await self._backend.store_for(ref.entity).read(DATA, ref.partition, ids, session)
         ).documents
-        document = found.get(ref.document_id)
+        document = found.get(id)
         if document is None or any(map(is_deleted, found.values())):
             return None
-        content = await self._current(ref, document)
+        content = await self._refolded(ref) if is_outdated(ref.entity, document) else document
         return Tagged(stored_in(ref, content), content_tag(content))
 
-    async def _current(self, ref: Ref, document: Document) -> Document:
+    async def _refolded(self, ref: Ref) -> Document:
         """Until it is rebuilt, a document of an earlier version of the state is folded anew."""
-        if not is_outdated(ref.entity, document):
-            return document
         content = (await whole_fold(self._backend.store_for(ref.entity), ref)).content()
         if content["state"] is None:
             raise Unavailable(f"this {ref.entity.name} is changing or still replicating")
@@ -74,7 +73,9 @@ class Reads:
         entities = []
         for document in documents[:limit]:
             ref = Ref(listing.entity, document["entityId"], parent_id, tenant)
-            entities.append(stored_in(ref, await self._current(ref, document)))
+            if is_outdated(listing.entity, document):
+                document = await self._refolded(ref)
+            entities.append(stored_in(ref, document))
         more = len(documents) > limit
         return Page(entities, documents[limit - 1]["sort"][listing.key] if more else None)
 

@@ -75,6 +75,7 @@ class Wiring:
         self._identify = identify
         self._entities = by_name(entities).values()
         self._stamps: dict[Environment, Stamp] = {}
+        self._gates: dict[Environment, Gate] = {}
         _wired.update(dict.fromkeys(self._entities, self))
 
     @property
@@ -84,7 +85,9 @@ class Wiring:
     @property
     def gate(self) -> Gate:
         environment = self.environment
-        return Gate(environment.keys, environment.tokens, self._identify)
+        if environment not in self._gates:
+            self._gates[environment] = Gate(environment.keys, environment.tokens, self._identify)
+        return self._gates[environment]
 
     @property
     def stamp(self) -> Stamp:

@@ -28,7 +28,7 @@ class Request:
     traceparent: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """A request that has passed its route's access check."""
 
@@ -78,9 +78,10 @@ def _simplified(value: object) -> object:
 
 
 def _encode(value: object) -> object:
-    if isinstance(value, BaseModel):
-        return value.model_dump(by_alias=True, exclude_none=True, warnings=False)
     if isinstance(value, Decimal):
         # A JSON number with exactly the digits it was given.
         return orjson.Fragment(format(value, "f"))
+    if isinstance(value, BaseModel):
+        serializer = value.__pydantic_serializer__
+        return serializer.to_python(value, by_alias=True, exclude_none=True, warnings=False)
     return to_jsonable_python(value)

@@ -27,12 +27,15 @@ def matching(pattern: str, otherwise: str) -> tuple[AfterValidator, WithJsonSche
 
 def guid(text: str) -> str:
     """The lower-case form of a GUID. Raises `ValueError`."""
+    if _USUAL_GUID.fullmatch(text):
+        return text
     if not _GUID.fullmatch(text.strip().strip("{}")):
         raise ValueError("must be a GUID, such as 3f2504e0-4f89-41d3-9a0c-0305e82c3301")
     return str(uuid.UUID(text.strip()))
 
 
 _GUID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}")
+_USUAL_GUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 GUID_SCHEMA = {"type": "string", "format": "uuid"}
 
 # Spelled out, because each regular expression engine has its own idea of \s.

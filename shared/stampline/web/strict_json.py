@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 MAX_DEPTH = 32
@@ -33,19 +34,24 @@ def parse(source: bytes | str) -> Any:
 def parse_unchecked(source: bytes | str) -> Any:
     """For a collection whose entries each go to `check`, so that one cannot fail them all."""
     try:
-        return json.loads(
-            source,
-            parse_float=_decimal,
-            parse_int=lambda text: int(text) if len(text) <= _MAX_DIGITS else _decimal(text),
-            parse_constant=lambda text: _Unusable(f"{text} is not a JSON number"),
-            object_pairs_hook=_object,
-        )
+        # A decoder keeps nothing between calls, and making one costs more than most bodies.
+        return json.loads(source, cls=_decoder)  # type: ignore[arg-type]
     except RecursionError:
         raise BadJson(f"is nested more than {MAX_DEPTH} levels deep") from None
     except UnicodeDecodeError as error:
         raise BadJson(f"is not valid {error.encoding.upper()} at byte {error.start}") from None
     except json.JSONDecodeError as error:
         raise BadJson(f"is not valid JSON: {error}") from None
+
+
+@cache
+def _decoder() -> json.JSONDecoder:
+    return json.JSONDecoder(
+        parse_float=_decimal,
+        parse_int=lambda text: int(text) if len(text) <= _MAX_DIGITS else _decimal(text),
+        parse_constant=lambda text: _Unusable(f"{text} is not a JSON number"),
+        object_pairs_hook=_object,
+    )
 
 
 def check(value: object, path: tuple[str, ...] = ()) -> None:

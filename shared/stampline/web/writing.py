@@ -106,12 +106,12 @@ class WriteHandler:
         body = validated(self.body, json_body(request)) if self.body else self.command()
         if type(body) is self.command and not (self.flags or self.client_ids):
             return body, None
-        fields = dict(body)
+        fields = dict(vars(body))
         for name, flag in self.flags.items():
             fields[name] = request.headers.get(flag.name.lower(), "").strip().lower() == "true"
         given = fields["id"] if self.client_ids else None
         id = None if given is None else self.place.id_from(str(given), "id")
-        own = self.command.model_fields.keys()
+        own = self.command.__pydantic_fields__.keys()
         was_given = (body.model_fields_set | self.flags.keys()) & own
         command = self.command.model_construct(was_given, **{name: fields[name] for name in own})
         return command, None if id == _NO_ID else id

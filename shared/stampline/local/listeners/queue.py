@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from azure.functions.servicebus import ServiceBusMessage
@@ -35,23 +34,19 @@ class QueueListener:
         self._faults = faults
         self._concurrency: int = options.get("maxConcurrentCalls", 16)
         self._renew_for = seconds_in(options.get("maxAutoLockRenewalDuration", "00:05:00"))
-        # Each delivery in hand, with the time at which its lock stops being renewed.
-        self._held: dict[asyncio.Task[Any], tuple[Delivery, float]] = {}
+        # Each delivery whose function is running, with the time at which renewals of its lock stop.
+        self._held: dict[int, tuple[Delivery, float]] = {}
         self._has_room = asyncio.Event()
 
     async def run(self) -> None:
+        now = asyncio.get_running_loop().time
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._renew_locks())
             while True:
                 await self._faults.until_clear(Fault.CONSUMER_STOPPED)
                 for delivery in await self._receive():
-                    task = tasks.create_task(self._deliver(delivery))
-                    self._held[task] = (delivery, task.get_loop().time() + self._renew_for)
-                    task.add_done_callback(self._release)
-
-    def _release(self, task: asyncio.Task[Any]) -> None:
-        del self._held[task]
-        self._has_room.set()
+                    self._held[id(delivery)] = (delivery, now() + self._renew_for)
+                    tasks.create_task(self._deliver(delivery))
 
     async def _receive(self) -> list[Delivery]:
         # Taking no more than can be worked on is what keeps memory flat under a backlog.
@@ -66,7 +61,8 @@ class QueueListener:
 
     async def _deliver(self, delivery: Delivery) -> None:
         # The fault may have been set while the receive was already waiting.
-        await self._faults.until_clear(Fault.CONSUMER_STOPPED)
+        if self._faults.active:
+            await self._faults.until_clear(Fault.CONSUMER_STOPPED)
         message = delivery.message
         settle = self._broker.abandon
         try:
@@ -86,10 +82,14 @@ class QueueListener:
             pass  # The consumer has logged why.
         except Exception:
             log.exception("%s failed", self._function.name)
-        with suppress(LockLost):
-            while True:
-                with suppress(Unavailable):
-                    return await settle(delivery)
+        del self._held[id(delivery)]
+        self._has_room.set()
+        while True:
+            try:
+                return await settle(delivery)
+            except LockLost:
+                return
+            except Unavailable:
                 await asyncio.sleep(_PAUSE)
 
     async def _renew_locks(self) -> None:

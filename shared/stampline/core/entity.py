@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from types import NoneType
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints, overload
 
@@ -210,7 +211,7 @@ class Entity(Generic[StateT]):
                 raise InvalidWorkload(
                     f"{self.name}: with a tally, no edit can be last_accepted_wins"
                 )
-            for event in _classes(get_type_hints(decider.function).get("return")):
+            for event in _returned_by(decider.function):
                 if issubclass(event, Deletion):
                     events[event.__name__] = event
                 elif (
@@ -302,6 +303,11 @@ def _checked_name(name: str) -> str:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name):
         raise InvalidWorkload(f"{name!r}: a name has up to 40 lower-case letters, digits and _")
     return name
+
+
+@cache
+def _returned_by(function: Callable[..., object]) -> list[type]:
+    return _classes(get_type_hints(function).get("return"))
 
 
 def _classes(annotation: object) -> list[type]:

@@ -1,6 +1,7 @@
 """A receipt lists the changes that one batch of the feed dealt with."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from stampline.core import sort_keys
 from stampline.core.backend import Backend
@@ -19,7 +20,13 @@ _MAX_LISTED = 1_000_000
 def mark_of(document: Document) -> str:
     """Names one version of a document."""
     content = document.get("hash") or document["digest"]
-    return short_hash(document["partition"], document["id"], int(document["rank"]), content)[:16]
+    return _mark(document["partition"], document["id"], int(document["rank"]), content)
+
+
+# The sweeper comes to the same documents soon after the relay.
+@lru_cache(maxsize=4096)
+def _mark(partition: str, id: str, rank: int, content: str) -> str:
+    return short_hash(partition, id, rank, content)[:16]
 
 
 async def write(backend: Backend, handled: Sequence[Document]) -> None:

@@ -15,7 +15,7 @@ from tests.support.server import ITEMS, ROOT
 
 _MIX = {"list": 2, "read": 20, "rate": 10, "comment": 2}
 _ITEMS = 1000
-_ROUNDS = 7
+_ROUNDS = 5
 _EMPTY_APP = """
 import azure.functions as func
 
@@ -37,7 +37,7 @@ async def run(scale):
             await catalog.prepare(creations(random, ids))
             rounds, everything = {"The catalog": [], "An empty function": []}, []
             for _ in range(_ROUNDS):
-                everything += (requests := _mix(random, ids, round(600 * scale)))
+                everything += (requests := _mix(random, ids, round(500 * scale)))
                 for results, client in zip(rounds.values(), (catalog, empty), strict=True):
                     results.append(await _round(client, requests))
             catalog.verified_events()

@@ -42,7 +42,7 @@ def _creates(random, ids):
 
 
 # How many commands take Stampline and the textbook a few seconds each.
-_CASES = {"Distinct items": (distinct_items, 4000, 1500), "One item": (one_item, 6000, 300)}
+_CASES = {"Distinct items": (distinct_items, 3000, 1500), "One item": (one_item, 5000, 300)}
 
 
 async def run(scale):
@@ -83,28 +83,37 @@ async def run(scale):
 
 
 async def measure(open_side, case, count):
-    before, commands = case(Random(0), count)
-    with await asyncio.to_thread(Azure) as azure:
-        bus, cosmos = azure.service_bus, azure.cosmos
-        async with open_side(azure) as side:
-            operations = await side.send(before)
-            await _until_published(bus, len(operations))
-            await side.finish()
-            cosmos.inject(
-                {"on": ["batch", "read", "query", "feed", "metadata"], "delay_ms": _DELAY_MS}
-            )
-            bus.inject(*({"on": on, "delay_ms": _DELAY_MS} for on in ("send", "settle", "manage")))
-            cosmos.requests()
-            started, cpu_before = time.perf_counter(), time.process_time()
-            operations += await side.send(commands)
-            await _until_published(bus, len(operations))
-            seconds, cpu = time.perf_counter() - started, time.process_time() - cpu_before
-            await side.finish()
-            trips = len(cosmos.requests())
-            changes = Counter(id for id, *_ in [*before, *commands])
-            for id in [*changes][:: max(1, len(changes) // 50)]:
-                require(await side.changes_to(id) == changes[id], "an item has the wrong history")
-        one_event_each(operations, [*map(orjson.loads, bus.bodies(EVENT_LOG.path))])
+    """On new stand-ins and a new event loop, so that nothing of one run is left in the next."""
+
+    def alone():
+        with Azure() as azure:
+            return asyncio.run(_measure(azure, open_side, *case(Random(0), count)))
+
+    return await asyncio.to_thread(alone)
+
+
+async def _measure(azure, open_side, before, commands):
+    bus, cosmos = azure.service_bus, azure.cosmos
+    async with open_side(azure) as side:
+        operations = await side.send(before)
+        await _until_published(bus, len(operations))
+        await side.finish()
+        cosmos.inject(
+            {"on": ["batch", "read", "query", "feed", "metadata"], "delay_ms": _DELAY_MS}
+        )
+        bus.inject(*({"on": on, "delay_ms": _DELAY_MS} for on in ("send", "settle", "manage")))
+        cosmos.requests()
+        started, cpu_before = time.perf_counter(), time.process_time()
+        operations += await side.send(commands)
+        await _until_published(bus, len(operations))
+        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu_before
+        await side.finish()
+        trips = len(cosmos.requests())
+        changes = Counter(id for id, *_ in [*before, *commands])
+        for id in [*changes][:: max(1, len(changes) // 50)]:
+            require(await side.changes_to(id) == changes[id], "an item has the wrong history")
+    one_event_each(operations, [*map(orjson.loads, bus.bodies(EVENT_LOG.path))])
+    count = len(commands)
     return {
         "Commands/s": count / seconds,
         "Store round trips each": trips / count,

@@ -57,7 +57,8 @@ class Healer:
         by_partition: defaultdict[str, list[Check]] = defaultdict(list)
         for check in _Body.model_validate_json(message.body).checks:
             by_partition[check.partition].append(check)
-        left = await asyncio.gather(*map(self._check_partition, by_partition.values()))
+        looks = [self._check_partition(checks) for checks in by_partition.values()]
+        left = [await looks[0]] if len(looks) == 1 else await asyncio.gather(*looks)
         timings = self._backend.timings
         again = [check for checks in left for check in checks if check.waited < timings.patience]
         if again:
@@ -74,7 +75,7 @@ class Healer:
         return [
             Message(
                 self._backend.new_id(),
-                to_json(_Body(format=FORMAT, checks=list(checks[start : start + size]))),
+                to_json({"format": FORMAT, "checks": checks[start : start + size]}),
                 deliver_at=due,
             )
             for start in range(0, len(checks), size)
@@ -85,7 +86,7 @@ class Healer:
         store, partition = self._backend.store, checks[0].partition
         try:
             refs = [self._ref(check) for check in checks]
-            ids = dict.fromkeys(id for ref in refs for id in _documents_for(ref, store.region))
+            ids = {id: None for ref in refs for id in _documents_for(ref, store.region)}
             documents = (await store.read(DATA, partition, list(ids))).documents
         except Unavailable:
             return checks

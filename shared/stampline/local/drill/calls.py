@@ -15,6 +15,8 @@ from stampline.local.drill.ledger import Commit
 from stampline.local.drill.network import Region
 from stampline.local.drill.plan import COMMANDS, Fault
 
+# Drawn at every call, so without the detour through `Faults.strikes`.
+_CRASH, _THROTTLING = Fault.CRASH, Fault.THROTTLING
 _NEAR, _FAR = 0.008, 0.08
 _LONGEST_HANG = 6
 _STALE_SECONDS = (0.1, 1, LONGEST_LAG)
@@ -31,7 +33,9 @@ class Caller:
         self._crash = crash
 
     def step(self) -> None:
-        if self.alive and self.faults.strikes(Fault.CRASH, self.name):
+        faults = self.faults
+        if self.alive and faults.draw() < faults.chances[_CRASH]:
+            faults.note(_CRASH, self.name)
             self._crash()
         if not self.alive:
             raise asyncio.CancelledError
@@ -45,7 +49,8 @@ class Caller:
             if faults.random.random() < 0.3:
                 await faults.loop.pause(faults.random.uniform(0, _LONGEST_HANG))
             raise Unavailable(f"{stamp} is out of reach")
-        if faults.strikes(Fault.THROTTLING, self.name, subject or ""):
+        if faults.draw() < faults.chances[_THROTTLING]:
+            faults.note(_THROTTLING, self.name, subject or "")
             raise Throttled(f"{stamp} is throttling")
 
     def can_reach(self, stamp: str, outage: Fault) -> bool:

@@ -85,7 +85,7 @@ class Clients:
             await self._loop.pause(pause * (0.5 + self._random.random()))
             with suppress(Unavailable):
                 status = await site.any_instance().request(
-                    lambda stamp: status_of(stamp.backend, ticket)
+                    lambda stamp: status_of(stamp.backend, ticket), only_reads=True
                 )
                 content.told.append(Told(self._loop.now, site.own.name, answer_of(status)))
                 if status.state != "Running":

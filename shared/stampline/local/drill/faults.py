@@ -43,7 +43,7 @@ class Faults:
         self.ledger = ledger
         self._allowed = allowed
         self.draw = random.random
-        self._chances = dict.fromkeys(_CHANCES, 0.0)
+        self.chances = dict.fromkeys(_CHANCES, 0.0)
         self.outages: Counter[tuple[Fault, str]] = Counter()
 
     def start(self, origin: float) -> None:
@@ -52,7 +52,7 @@ class Faults:
         self.loop.call_at(origin + FAULTS_END, self._stop)
         for fault, chance in _CHANCES.items():
             if fault in self._allowed:
-                self._chances[fault] = chance * random.choice(_INTENSITIES)
+                self.chances[fault] = chance * random.choice(_INTENSITIES)
         for wave in WAVES:
             for fault, chance in _OUTAGES.items():
                 if fault in self._allowed and random.random() < chance:
@@ -61,10 +61,10 @@ class Faults:
                     self.loop.call_at(start, self._begin, fault, random.choice(STAMPS), seconds)
 
     def _stop(self) -> None:
-        self._chances = dict.fromkeys(_CHANCES, 0.0)
+        self.chances = dict.fromkeys(_CHANCES, 0.0)
 
     def strikes(self, fault: Fault, where: str, subject: str | None = None) -> bool:
-        if self.draw() >= self._chances[fault]:
+        if self.draw() >= self.chances[fault]:
             return False
         self.note(fault, where, subject)
         return True

@@ -113,17 +113,27 @@ class Instance:
             seconds = faults.random.uniform(-1, 1) * faults.random.choice(plan.SKEW_SECONDS)
             self._skew = round(seconds * SECOND)
 
-    async def request(self, work: Callable[[Stamp], Coroutine[Any, Any, Result]]) -> Result:
-        """Runs a client's request here. To the client, a crash is a dropped connection."""
+    async def request(
+        self, work: Callable[[Stamp], Coroutine[Any, Any, Result]], *, only_reads: bool = False
+    ) -> Result:
+        """Runs a client's request here. To the client, a crash is a dropped connection.
+
+        One that only reads leaves a crash nothing to interrupt, and so needs no task.
+        """
         if not self._caller.alive:
             raise Unavailable(f"{self.name} is down")
         try:
-            result: Result = await self._loop.create_task(work(self.stamp), context=self._context)
+            result: Result = await (
+                work(self.stamp)
+                if only_reads
+                else self._loop.create_task(work(self.stamp), context=self._context)
+            )
+            if self._caller.alive:
+                return result
         except asyncio.CancelledError:
             if (client := asyncio.current_task()) and client.cancelling():
                 raise
-            raise Unavailable(f"{self.name} dropped the connection") from None
-        return result
+        raise Unavailable(f"{self.name} dropped the connection")
 
     def stop(self) -> None:
         self._caller.alive = False

@@ -88,7 +88,7 @@ class QueueListener:
             try:
                 return await settle(delivery)
             except LockLost:
-                return
+                return None
             except Unavailable:
                 await asyncio.sleep(_PAUSE)
 

@@ -1,13 +1,14 @@
 """Every region holds the same, and a reader finds there what the model expects."""
 
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import Any
 
 from stampline.core.entity import Entity, Ref
 from stampline.core.listing import Listing
 from stampline.core.model import Stored
+from stampline.core.ports import Document
 from stampline.core.reads import Reads
 from stampline.core.topology import DATA
 from stampline.local.drill.checker.evidence import LOST_REGION, Evidence, faultless
@@ -18,17 +19,21 @@ _PAGE = 40
 
 
 def check_regions_agree(evidence: Evidence) -> Iterator[Violation]:
-    def contents(documents: Sequence[Any]) -> dict[tuple[str, str], Any]:
-        return {(each["partition"], each["id"]): {**each, "_etag": ""} for each in documents}
-
-    hub = contents([*evidence.documents.values()])
+    hub = evidence.documents
     for region in evidence.regions[1:]:
-        other = contents(region.keeper.everything(DATA.name))
-        if other != hub:
-            keys = sorted(
-                key for key in hub.keys() | other.keys() if hub.get(key) != other.get(key)
+        other = {
+            (each["partition"], each["id"]): each for each in region.keeper.everything(DATA.name)
+        }
+        if keys := [
+            key for key in hub.keys() | other.keys() if _differ(hub.get(key), other.get(key))
+        ]:
+            yield Violation(
+                "regions converge", f"{region.name} differs from the hub in {sorted(keys)}"
             )
-            yield Violation("regions converge", f"{region.name} differs from the hub in {keys}")
+
+
+def _differ(one: Document | None, other: Document | None) -> bool:
+    return one is None or other is None or {**one, "_etag": other["_etag"]} != other
 
 
 async def check_reads(evidence: Evidence, expected: Expected) -> AsyncIterator[Violation]:

@@ -98,9 +98,7 @@ async def _measure(azure, open_side, before, commands):
         operations = await side.send(before)
         await _until_published(bus, len(operations))
         await side.finish()
-        cosmos.inject(
-            {"on": ["batch", "read", "query", "feed", "metadata"], "delay_ms": _DELAY_MS}
-        )
+        cosmos.inject({"on": ["batch", "read", "query", "feed", "metadata"], "delay_ms": _DELAY_MS})
         bus.inject(*({"on": on, "delay_ms": _DELAY_MS} for on in ("send", "settle", "manage")))
         cosmos.requests()
         started, cpu_before = time.perf_counter(), time.process_time()

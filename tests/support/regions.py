@@ -8,6 +8,8 @@ from typing import NamedTuple
 from catalog import api
 from catalog.items import UpdateItem
 from catalog.ratings import AddRating, rating_totals
+from stampline.adapters.embedded.memory import MemoryKeeper
+from stampline.adapters.embedded.replica import Replica
 from stampline.adapters.embedded.replication import Replication
 from stampline.core.clock import SECOND
 from tests.support.accounts import accounts
@@ -17,7 +19,10 @@ from tests.support.pipeline import ITEM, Pipeline, Time, rating, save_item
 class Regions:
     def __init__(self, entities=(*api.entities, accounts)):
         self.clock = Time()
-        self.replication = Replication.in_memory(["hub", "east", "west"], Random(0), self.clock)
+        random, keepers = Random(0), map(MemoryKeeper, ["hub", "east", "west"])
+        self.replication = Replication(
+            [Replica(keeper, number, random, self.clock) for number, keeper in enumerate(keepers)]
+        )
         hub = self.replication.replicas[0]
         self.stamps = [
             Pipeline(entities, name=store.region, store=store, clock=self.clock, hub=hub)

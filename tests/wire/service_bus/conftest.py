@@ -30,11 +30,11 @@ def server():
 async def connect(server):
     async with AsyncExitStack() as stack:
 
-        def connect(*, client=None, admin=None, senders=2, **timeouts):
+        def connect(*, client=None, admin=None, **timeouts):
             broker = ServiceBusBroker(
                 client or client_of(server),
                 admin=admin,
-                senders=senders,
+                senders=2,
                 timeouts=Timeouts(**timeouts),
             )
             stack.push_async_callback(broker.close)

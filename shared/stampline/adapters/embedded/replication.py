@@ -1,12 +1,9 @@
 """The links between the hub and its satellites. Nothing moves until a driver takes these steps."""
 
 from collections.abc import Sequence
-from random import Random
 
-from stampline.adapters.embedded.memory import MemoryKeeper
 from stampline.adapters.embedded.replica import Replica
 from stampline.adapters.embedded.versions import Change
-from stampline.core.clock import Clock
 
 
 class Link:
@@ -47,11 +44,6 @@ class Replication:
         hub, *satellites = replicas
         self.links = [Link(satellite, hub) for satellite in satellites]
         self.links += [Link(hub, satellite) for satellite in satellites]
-
-    @classmethod
-    def in_memory(cls, regions: Sequence[str], random: Random, clock: Clock) -> "Replication":
-        keepers = map(MemoryKeeper, regions)
-        return cls([Replica(each, number, random, clock) for number, each in enumerate(keepers)])
 
     def links_from(self, source: Replica) -> list[Link]:
         return [link for link in self.links if link.source is source]

@@ -53,7 +53,7 @@ class Rollout:
     def _publish(self, stamp: RemoteStamp) -> None:
         step = self._plan.step
         seen = self._await_answer(stamp)
-        if excuse := self._why_not_drain(stamp, seen):
+        if excuse := self._why_not_drain(seen):
             say(f"{stamp.name} {excuse}.")
         else:
             self._drain(stamp)
@@ -94,7 +94,7 @@ class Rollout:
             return Sighting(State.DOWN, f"{seen.why} {error}")
         return Sighting(State.EMPTY)
 
-    def _why_not_drain(self, stamp: RemoteStamp, seen: Sighting) -> str | None:
+    def _why_not_drain(self, seen: Sighting) -> str | None:
         if seen.state is State.EMPTY:
             return "has no functions to drain: it is new, or its last release did not start"
         if seen.state is State.DRAINED:

@@ -1,10 +1,8 @@
 // A stand-in for the sending side of one event hub, on loopback, with an HTTP port that steers it.
 
-const { once } = require("node:events");
-const http = require("node:http");
-const { json } = require("node:stream/consumers");
 const rhea = require("rhea");
 const frames = require("rhea/lib/frames");
+const { steer } = require("../service_bus/control");
 const { sectionsOf } = require("../service_bus/endpoint");
 const { Faults, amqpError } = require("../service_bus/faults");
 
@@ -84,17 +82,8 @@ container.on("disconnected", () => {});
 const amqp = container.listen({ host: "127.0.0.1", port: 0, noDelay: true, max_frame_size: 65536, channel_max: 255 });
 amqp.on("connection", () => stats.connections++);
 
-const COMMANDS = {
+steer(amqp, {
   "/inject": (rules) => faults.replace(rules),
   "/stats": () => stats,
   "/partitions": () => partitions,
-};
-const control = http.createServer(async (request, response) => {
-  response.end(JSON.stringify(COMMANDS[request.url](await json(request)) ?? null));
 });
-control.listen(0, "127.0.0.1");
-
-Promise.all([once(amqp, "listening"), once(control, "listening")]).then(() =>
-  console.log(`amqp ${amqp.address().port} control ${control.address().port} ready`),
-);
-process.stdin.on("end", () => process.exit()).resume();

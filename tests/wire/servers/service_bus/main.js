@@ -1,9 +1,7 @@
 // A stand-in for a Service Bus namespace, on loopback, with an HTTP port through which tests steer it.
 // Usage: node main.js '{"queues": [...], "detect_duplicates": [...]}'
 
-const { once } = require("node:events");
-const http = require("node:http");
-const { json } = require("node:stream/consumers");
+const { steer } = require("./control");
 const { listen, sectionsOf } = require("./endpoint");
 const { Faults } = require("./faults");
 const { declare } = require("./queues");
@@ -20,7 +18,7 @@ const amqp = listen(namespace, faults, stats).on("connection", (socket) => {
   stats.peak_connections = Math.max(stats.peak_connections, sockets.size);
 });
 
-const COMMANDS = {
+steer(amqp, {
   "/inject": (rules) => faults.replace(rules),
   "/drop": () => sockets.forEach((socket) => socket.destroy()),
   "/stats": () => ({ ...stats, open_connections: sockets.size, faults_fired: faults.fired }),
@@ -30,14 +28,4 @@ const COMMANDS = {
       .get(path.toLowerCase())
       ?.peek(0, Infinity)
       .map(({ message }) => Buffer.concat(sectionsOf(message.body)).toString("base64")),
-};
-
-const control = http.createServer(async (request, response) => {
-  response.end(JSON.stringify(COMMANDS[request.url](await json(request)) ?? null));
 });
-control.listen(0, "127.0.0.1");
-
-Promise.all([once(amqp, "listening"), once(control, "listening")]).then(() =>
-  console.log(`amqp ${amqp.address().port} control ${control.address().port} ready`),
-);
-process.stdin.on("end", () => process.exit()).resume();

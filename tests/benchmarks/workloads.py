@@ -7,8 +7,11 @@ from tests.benchmarks.checks import require
 from tests.support.server import ITEMS
 
 
-def creations(random, ids, size=traffic.varied_size):
-    return [("POST", ITEMS, {"id": id, **traffic.item(random, size(random))}) for id in ids]
+def creations(random, ids):
+    return [
+        ("POST", ITEMS, {"id": id, **traffic.item(random, traffic.varied_size(random))})
+        for id in ids
+    ]
 
 
 class Creates:
@@ -19,6 +22,9 @@ class Creates:
 
     async def verify(self, client):
         client.verified_events()
+        await self.verify_listing(client)
+
+    async def verify_listing(self, client):
         pages = client.pages(f"{ITEMS}?limit=1000")
         names = [item["name"] async for _, page in pages for item in page]
         require(

@@ -9,8 +9,8 @@ from stampline.adapters.embedded.memory import MemoryKeeper
 from stampline.adapters.embedded.replica import Replica
 from stampline.adapters.embedded.store import EmbeddedStore
 from stampline.adapters.sqlite.broker import SqliteBroker
-from stampline.adapters.sqlite.store import SqliteStore
 from tests.contract.topology import QUEUES
+from tests.support.sqlite_store import SqliteStore
 from tests.wire.azure import services
 from tests.wire.service_bus.pauses import shorten_pauses
 

@@ -4,7 +4,7 @@ import pytest
 
 from stampline.core import records
 from stampline.core.operation import EARLIEST, TIME_SPAN
-from stampline.local.drill import clients, run
+from stampline.local.drill import clients, network, run
 from stampline.local.drill.plan import Fault, Plan
 
 LOSSES = frozenset({Fault.STAMP_LOSS, Fault.REGION_LOSS})
@@ -18,8 +18,10 @@ def every_key_is_reused(monkeypatch):
 def test_a_key_whose_only_record_went_with_its_region_is_excused_and_counted(monkeypatch):
     monkeypatch.setattr(run, "_STAMP_LOSS", 1)
     monkeypatch.setattr(run, "_REGION_LOSS", 1)
-    for seed in range(40):
-        outcome = run.run(seed, Plan(300, LOSSES | {Fault.ISOLATION, Fault.SPLIT_BATCH}))
+    # Slow replication leaves the lost region with many records of its own.
+    monkeypatch.setattr(network, "_LAG", (3, 5))
+    for seed in range(20):
+        outcome = run.run(seed, Plan(300, LOSSES))
         assert outcome.violations == [], f"seed {seed}"
         if outcome.excused["key-reused-after-region-loss"]:
             return

@@ -25,11 +25,13 @@ class SteadyVotes(Shop):
 
 def test_every_promise_holds_through_every_kind_of_fault():
     totals = Totals(0)
-    for seed in range(8):
+    for seed in range(40):
         outcome = run(seed, Plan())
         assert outcome.violations == [], f"seed {seed}"
         totals.add(outcome)
-    assert totals.operations == 8000
+        if seed >= 7 and all(totals.faults[fault] for fault in Fault):
+            break
+    assert totals.operations == 1000 * (seed + 1)
     assert [fault for fault in Fault if not totals.faults[fault]] == []
     for work in ("heals", "swept", "erased", "failovers", "missed_mirrors"):
         assert totals.work[work], work

@@ -24,7 +24,7 @@ from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from stampline.adapters.sqlite.broker import SqliteBroker
 from stampline.adapters.sqlite.event_hub import SqliteEventHub
-from stampline.adapters.sqlite.store import SqliteStore
+from tests.support.sqlite_store import SqliteStore
 from stampline.core import counters, telemetry, topology
 from stampline.core.backend import Backend, Timings
 from stampline.local.embedded import MemoryNoticeboard

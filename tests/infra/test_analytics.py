@@ -8,13 +8,13 @@ from contextlib import closing
 import pytest
 
 from stampline.adapters.sqlite.broker import SqliteBroker
-from stampline.adapters.sqlite.store import SqliteStore
 from stampline.core.backend import Backend
 from stampline.core.topology import DATA, QUEUES
 from stampline.local.controls import EVENT_LOG
 from stampline.local.embedded import MemoryNoticeboard
 from stampline.local.faults import Faults
 from tests.support.server import ITEMS, ROOT
+from tests.support.sqlite_store import SqliteStore
 from tests.wire.hosting import TIMINGS, call, hosted_on
 
 pytestmark = pytest.mark.infra

@@ -9,7 +9,6 @@ from dataclasses import replace
 import pytest
 
 from stampline.adapters.sqlite.broker import SqliteBroker
-from stampline.adapters.sqlite.store import SqliteStore
 from stampline.core.backend import Backend
 from stampline.core.dead_letters import REASON
 from stampline.core.ports import Message
@@ -19,6 +18,7 @@ from stampline.local.embedded import MemoryNoticeboard
 from stampline.local.faults import Fault, Faults
 from stampline.operations.monitor import monitor
 from tests.support.server import ITEMS
+from tests.support.sqlite_store import SqliteStore
 from tests.wire.azure import create_containers, services
 from tests.wire.hosting import KEYS, TIMINGS, call, hosted_on
 from tests.wire.service_bus.pauses import shorten_pauses

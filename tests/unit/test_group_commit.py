@@ -61,3 +61,12 @@ async def test_a_caller_that_gives_up_disturbs_nobody_and_is_not_flushed_later()
     assert [items for _, items in recorder.groups] == [[1, 2], [4]]
     with pytest.raises(asyncio.CancelledError):
         await waiting
+
+
+async def test_it_works_on_a_loop_that_starts_tasks_eagerly():
+    # Python 3.11 has no such loop.
+    asyncio.get_running_loop().set_task_factory(getattr(asyncio, "eager_task_factory", None))
+    recorder = Recorder(limit=2)
+    futures = await recorder.submit(1, 2, 3)
+    recorder.may_finish.set()
+    assert await asyncio.wait_for(asyncio.gather(*futures), 5) == [2, 4, 6]

@@ -2,18 +2,22 @@
 
 import asyncio
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
 
 from stampline.adapters.sqlite.broker import SqliteBroker
 from stampline.adapters.sqlite.database import Database
-from stampline.adapters.sqlite.store import SqliteStore
 from stampline.core.clock import SECOND
-from stampline.core.errors import NewerFormat, Unavailable
-from stampline.core.ports import Message, Write
+from stampline.core.errors import Conflict, NewerFormat, Unavailable
+from stampline.core.ports import KeyRange, Message, Write
 from stampline.core.topology import COMMANDS, DATA
+from stampline.local.faults import Faults
+from stampline.local.functions import Function
+from stampline.local.listeners.queue import QueueListener
 from tests.support.pipeline import Time
+from tests.support.sqlite_store import SqliteStore
 
 
 async def test_every_commit_is_synced_to_a_write_ahead_log(tmp_path):
@@ -61,3 +65,87 @@ async def test_expired_documents_leave_the_file():
     assert store.keeper._database.run("SELECT id FROM documents") == [("b",)]
     assert store.keeper._database.run("SELECT * FROM sort_keys") == []
     store.close()
+
+
+def hold_the_disk(database):
+    """Until the event is set, no commit gets there."""
+    free = threading.Event()
+    database._syncer.submit(free.wait, 10)
+    return free
+
+
+async def test_a_message_is_neither_confirmed_nor_seen_until_it_is_on_disk(tmp_path):
+    with closing(SqliteBroker(tmp_path / "a.db")) as broker:
+        free = hold_the_disk(broker._database)
+        sending = asyncio.create_task(broker.send(COMMANDS.name, [Message("m", b"{}")]))
+        receiving = asyncio.create_task(broker.receive(COMMANDS, 1, 60))
+        await asyncio.sleep(0.05)
+        assert (sending.done(), receiving.done()) == (False, False)
+        assert await broker.peek(COMMANDS, 0, 1) == []
+        # The sender gives up, and the receiver is still woken.
+        sending.cancel()
+        free.set()
+        (delivery,) = await asyncio.wait_for(receiving, 5)
+        assert delivery.message.id == "m"
+
+
+async def test_writers_that_share_a_transaction_see_each_others_documents(tmp_path):
+    def commit(verb, key):
+        document = {"id": "a", "partition": "p", "sort": {"k": key}}
+        return store.commit(DATA, "p", [Write(verb, document)])
+
+    with closing(SqliteStore(tmp_path / "a.db")) as store:
+        writes = commit("create", "1"), commit("create", "2"), commit("replace", "3")
+        outcomes = await asyncio.gather(*writes, return_exceptions=True)
+        assert [type(each) for each in outcomes] == [type(None), Conflict, type(None)]
+        found = await store.scan(DATA, KeyRange("k", "0", "9"), 10)
+        assert [each["sort"] for each in found] == [{"k": "3"}]
+        assert len(store.keeper._database.run("SELECT * FROM sort_keys")) == 1
+
+
+async def test_a_receiver_that_gives_up_leaves_an_expired_message_to_one_other(tmp_path):
+    clock = Time()
+    with closing(SqliteBroker(tmp_path / "a.db", clock=clock)) as broker:
+        await broker.send(COMMANDS.name, [Message("m", b"{}")])
+        await broker.receive(COMMANDS, 1, 0)
+        clock.now += 61 * SECOND
+        free = hold_the_disk(broker._database)
+        impatient = asyncio.create_task(broker.receive(COMMANDS, 1, 0))
+        await asyncio.sleep(0.02)
+        impatient.cancel()
+        await asyncio.sleep(0.02)
+        others = asyncio.gather(*(broker.receive(COMMANDS, 1, 0.3) for _ in range(3)))
+        await asyncio.sleep(0.02)
+        free.set()
+        (delivery,) = [each for deliveries in await others for each in deliveries]
+        assert delivery.count == 2
+        await broker.complete(delivery)
+
+
+async def test_the_database_takes_writes_after_every_task_was_cancelled(tmp_path):
+    with closing(Database(tmp_path / "a.db", "CREATE TABLE t (n)")) as database:
+        threading.Timer(0.1, hold_the_disk(database).set).start()
+        database.write(lambda: database.run("INSERT INTO t VALUES (1)"))
+        await asyncio.sleep(0.02)
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await database.write(lambda: database.run("INSERT INTO t VALUES (2)"))
+        assert (2,) in database.run("SELECT n FROM t")
+
+
+async def test_a_listener_that_cannot_settle_does_not_take_in_the_backlog():
+    invoked = []
+
+    async def body(message):
+        invoked.append(message)
+
+    with closing(SqliteBroker(":memory:")) as broker:
+        await broker.send(COMMANDS.name, [Message(f"m{at}", b"{}") for at in range(100)])
+        broker._database.run("PRAGMA query_only = ON")
+        function = Function("f", {"name": "message"}, None, body, False, True)
+        listener = QueueListener(function, COMMANDS, broker, Faults(), {"maxConcurrentCalls": 4})
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(listener.run(), 0.3)
+    assert len(invoked) == 8

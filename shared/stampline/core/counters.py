@@ -28,12 +28,15 @@ class Counters:
         self._backend = backend
         self._id = f"counters.{backend.name}"
         self._unsaved: Counter[str] = Counter()
+        self._is_save_due = False
         self._saves: GroupCommit[None, None, None] = GroupCommit(self._save, limit=10_000)
 
     def add(self, name: Name, amount: int = 1) -> None:
         _METRICS[name].add(amount)
         self._unsaved[name] += amount
-        self._saves.submit(None, None)
+        if not self._is_save_due:
+            self._is_save_due = True
+            self._saves.submit(None, None)
 
     async def totals(self) -> dict[str, int]:
         stored = await self._stored()
@@ -46,6 +49,7 @@ class Counters:
 
     async def _save(self, _: None, callers: list[None]) -> Sequence[None]:
         """What cannot be saved now goes with the next count."""
+        self._is_save_due = False
         with suppress(Unavailable):
             for _attempt in range(_ATTEMPTS):
                 if not (adding := self._unsaved.copy()):

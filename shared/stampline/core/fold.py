@@ -190,7 +190,7 @@ def stored_in(ref: Ref, document: Document) -> Stored[Any]:
     """The entity in a document that is not a deleted one's."""
     check_format(document.get("format", FORMAT))
     versions.require_known(ref.entity.state, document["version"])
-    state = ref.entity.state.__pydantic_validator__.validate_json(document["state"])
+    state = ref.entity.state.model_validate_json(document["state"])
     created_at = updated_at = to_datetime(document["createdAt"])
     if document["updatedAt"] != document["createdAt"]:
         updated_at = to_datetime(document["updatedAt"])

@@ -10,12 +10,13 @@ Result = TypeVar("Result")
 
 
 class _Line(Generic[Item, Result]):
-    __slots__ = ("lanes", "starting", "waiting")
+    __slots__ = ("flushing", "starting", "tasks", "waiting")
 
     def __init__(self) -> None:
         self.waiting: list[tuple[Item, asyncio.Future[Result]]] = []
-        # The tasks that flush it. The loop itself keeps no hold on a task.
-        self.lanes: list[asyncio.Task[None]] = []
+        # The loop itself keeps no hold on a task.
+        self.tasks: list[asyncio.Task[None]] = []
+        self.flushing = 0
         self.starting = False
 
 
@@ -49,12 +50,13 @@ class GroupCommit(Generic[Key, Item, Result]):
         return future
 
     def _open_lane(self, key: Key, line: _Line[Item, Result]) -> None:
-        if len(line.lanes) < self._lanes:
+        if line.flushing < self._lanes:
             line.starting = True
-            line.lanes.append(asyncio.get_running_loop().create_task(self._drain(key, line)))
+            line.flushing += 1
+            line.tasks.append(asyncio.get_running_loop().create_task(self._drain(key, line)))
 
     async def _drain(self, key: Key, line: _Line[Item, Result]) -> None:
-        lane, waiting = line.lanes[-1], line.waiting
+        waiting = line.waiting
         line.starting = False
         try:
             while waiting:
@@ -66,8 +68,10 @@ class GroupCommit(Generic[Key, Item, Result]):
                 if group:
                     await self._answer(key, group)
         finally:
-            line.lanes.remove(lane)
-            if not line.lanes:
+            line.flushing -= 1
+            if line.flushing:
+                line.tasks[:] = [task for task in line.tasks if not task.done()]
+            else:
                 del self._lines[key]
                 for _, future in waiting:
                     future.cancel()

@@ -97,13 +97,8 @@ def envelope_for(submission: Submission, accepted_at: int, origin: str) -> Envel
 
 def _content_of(command: Command) -> str:
     """The same for the same request, in any process and in a release that has added a field."""
-    given = command.__pydantic_serializer__.to_python(
-        command,
-        mode="json",
-        exclude_unset=True,
-        exclude_defaults=True,
-        by_alias=False,
-        warnings=False,
+    given = command.model_dump(
+        mode="json", exclude_unset=True, exclude_defaults=True, by_alias=False, warnings=False
     )
     return _CANONICAL.encode(_sets_sorted(command, given))
 

@@ -20,6 +20,7 @@ from stampline.core.records import Record, add_to_digest
 
 _SHARES = "shares"
 MAX_SHARES = 100
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 # By "tally.name". A sum of zero is left out, so equal sums compare equal.
 Sums = Mapping[str, int]
@@ -47,12 +48,7 @@ def plus(sums: Sums, more: Sums, sign: int = 1) -> Sums:
 
 def encode(sums: Sums) -> str:
     """Sums are stored in a string, because they can outgrow Cosmos DB's numbers."""
-    return _encoded(*sums.items())
-
-
-@lru_cache(maxsize=1024)
-def _encoded(*sums: tuple[str, int]) -> str:
-    return json.dumps(dict(sums), sort_keys=True, separators=(",", ":"))
+    return _ENCODER.encode(sums)
 
 
 @lru_cache(maxsize=1024)

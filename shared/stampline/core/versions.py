@@ -1,8 +1,4 @@
-"""Reading a workload's commands, events and states as an earlier or a later release wrote them.
-
-This runs several times for each command, so it calls pydantic's compiled validators and serializers
-without the `model_…` methods around them.
-"""
+"""Reading a workload's commands, events and states as an earlier or a later release wrote them."""
 
 import json
 from functools import cache
@@ -18,17 +14,15 @@ Stored = TypeVar("Stored", bound=Versioned)
 
 def dump(value: Versioned) -> str:
     """Without pydantic's warnings, which quote values."""
-    serializer = value.__pydantic_serializer__
-    return serializer.to_json(value, by_alias=True, round_trip=True, warnings=False).decode()
+    return value.model_dump_json(by_alias=True, round_trip=True, warnings=False)
 
 
 def dump_command(command: Command) -> dict[str, Any]:
     """A field that was not given stays unset, unless its default is made anew each time."""
     unset = _without_factory(type(command)) - command.model_fields_set
-    data: dict[str, Any] = command.__pydantic_serializer__.to_python(
-        command, mode="json", by_alias=True, round_trip=True, warnings=False, exclude=unset or None
+    return command.model_dump(
+        mode="json", by_alias=True, round_trip=True, warnings=False, exclude=unset or None
     )
-    return data
 
 
 @cache
@@ -44,13 +38,10 @@ def load(model: type[Stored], content: str | dict[str, Any], version: int) -> St
         for older in range(version, model.schema_version):
             data = model.upgrade(data, older)
         return model.model_validate(data)
-    validator = model.__pydantic_validator__
     try:
-        loaded: Stored = (
-            validator.validate_json(content, extra="forbid")
-            if isinstance(content, str)
-            else validator.validate_python(content, extra="forbid")
-        )
+        if isinstance(content, str):
+            return model.model_validate_json(content, extra="forbid")
+        return model.model_validate(content, extra="forbid")
     except ValidationError as error:
         unknown = [each["loc"][-1] for each in error.errors() if each["type"] == "extra_forbidden"]
         if unknown:
@@ -59,7 +50,6 @@ def load(model: type[Stored], content: str | dict[str, Any], version: int) -> St
                 " removed, raise schema_version"
             ) from None
         raise
-    return loaded
 
 
 def require_known(model: type[Versioned], version: int) -> None:

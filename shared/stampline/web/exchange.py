@@ -82,6 +82,5 @@ def _encode(value: object) -> object:
         # A JSON number with exactly the digits it was given.
         return orjson.Fragment(format(value, "f"))
     if isinstance(value, BaseModel):
-        serializer = value.__pydantic_serializer__
-        return serializer.to_python(value, by_alias=True, exclude_none=True, warnings=False)
+        return value.model_dump(by_alias=True, exclude_none=True, warnings=False)
     return to_jsonable_python(value)

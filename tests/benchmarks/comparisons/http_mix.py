@@ -8,6 +8,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from tests.benchmarks import traffic
+from tests.benchmarks.checks import require
 from tests.benchmarks.load import new_server
 from tests.benchmarks.report import Result
 from tests.benchmarks.workloads import creations, verify_summaries
@@ -34,19 +35,28 @@ async def run(scale):
     with TemporaryDirectory() as folder:
         _write_empty_app(Path(folder))
         async with new_server() as catalog, new_server(cwd=folder) as empty:
-            await catalog.prepare(creations(random, ids))
+            await catalog.prepare(created := creations(random, ids))
             rounds, everything = {"The catalog": [], "An empty function": []}, []
             for _ in range(_ROUNDS):
                 everything += (requests := _mix(random, ids, round(500 * scale)))
                 for results, client in zip(rounds.values(), (catalog, empty), strict=True):
                     results.append(await _round(client, requests))
             catalog.verified_events()
+            await _verify_reads(catalog, [item for *_, item in created])
             await verify_summaries(catalog, everything)
     rows = [
         {"Handler": name, **{key: median(each[key] for each in results) for key in results[0]}}
         for name, results in rounds.items()
     ]
     return Result(rows, {"http_vs_empty": rows[0]["Requests/s"] / rows[1]["Requests/s"]})
+
+
+async def _verify_reads(client, items):
+    first = sorted(item["name"] for item in items)[:100]
+    require([each["name"] for each in await client.get(ITEMS)] == first, "the list is wrong")
+    for item in items:
+        found = await client.get(f"{ITEMS}/{item['id']}")
+        require(item.items() <= found.items(), "an item is not as it was sent")
 
 
 def _write_empty_app(folder):
@@ -61,6 +71,7 @@ async def _round(client, requests):
     sent = await client.send(encoded)
     await client.until_published()
     seconds = time.perf_counter() - started
+    require(sent.generator_load < 0.9, "the load generator was the limit, not the server")
     return {
         "Requests/s": sent.count / seconds,
         # Each connection always has one request under way.

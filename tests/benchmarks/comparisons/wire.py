@@ -104,8 +104,8 @@ async def _measure(azure, open_side, before, commands):
         started, cpu_before = time.perf_counter(), time.process_time()
         operations += await side.send(commands)
         await _until_published(bus, len(operations))
-        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu_before
         await side.finish()
+        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu_before
         trips = len(cosmos.requests())
         changes = Counter(id for id, *_ in [*before, *commands])
         for id in [*changes][:: max(1, len(changes) // 50)]:

@@ -4,13 +4,12 @@ import asyncio
 import json
 import subprocess
 import time
-from random import Random
 from statistics import median
 
-from tests.benchmarks import traffic
 from tests.benchmarks.checks import require
 from tests.benchmarks.load import new_server
 from tests.benchmarks.report import Result
+from tests.benchmarks.traffic import varied_size
 from tests.benchmarks.workloads import Creates
 from tests.support.server import STAMPLINE, clean_environment
 
@@ -24,16 +23,13 @@ async def run(scale):
 
 
 async def _import(count):
-    random = Random(0)
+    workload = Creates(count, varied_size)
     async with new_server() as client:
         file = client.server.data.with_name("items.jsonl")
-        entries = (traffic.item(random, traffic.varied_size(random)) for _ in range(count))
-        file.write_text("\n".join(map(json.dumps, entries)))
+        file.write_text("\n".join(json.dumps(item) for *_, item in workload.requests))
         seconds, output = _timed("import", file, *_at(client))
         require(output.startswith(f"{count} imported"), output)
-        await client.topic.watch(0.02, lambda: len(client.topic.seen_at) >= count)
-        client.accepted += client.topic.seen_at
-        require(len(client.verified_events()) == count, "an entry was applied twice")
+        await workload.verify_listing(client)
     return seconds
 
 

@@ -61,13 +61,14 @@ class MemoryKeeper:
     def scan(self, container: str, within: KeyRange, limit: int, now: int) -> list[Document]:
         index = self._containers[container].indexes[within.key]
         span = range(bisect_left(index, (within.above, inf)), bisect_left(index, (within.below,)))
-        partition, documents = within.partition, []
+        partition = within.partition
+        documents: list[Document] = []
         for at in reversed(span) if within.descending else span:
+            if len(documents) == limit:
+                break
             row = index[at][2]
             if row.expires_at > now and (partition is None or row.partition == partition):
                 documents.append(row.document)
-                if len(documents) == limit:
-                    break
         return documents
 
     def since(self, container: str, place: int, limit: int, now: int) -> tuple[list[Document], int]:

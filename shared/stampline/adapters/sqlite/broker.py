@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -173,10 +172,17 @@ class SqliteBroker:
         """Until the change is stored, the locks neither expire nor serve anybody."""
         locks, ends = self._locks[source.path], [lock.until for _, lock in held]
 
+        def release() -> None:
+            for sequence, lock in held:
+                if locks.get(sequence) is lock:
+                    del locks[sequence]
+
         def work() -> None:
             for sequence, lock in held:
-                change(source, sequence, lock)
-                self._database.when_stored(partial(locks.pop, sequence, None))
+                # The change of a caller that gave up may have been stored all the same.
+                if locks.get(sequence) is lock:
+                    change(source, sequence, lock)
+            self._database.when_stored(release)
 
         for _, lock in held:
             lock.until = inf
@@ -185,6 +191,7 @@ class SqliteBroker:
         except BaseException:
             for (_, lock), until in zip(held, ends, strict=True):
                 lock.until = until
+            self._arrivals[source.path].fire()
             raise
 
     def _delete(self, source: Source, sequence: int, lock: _Lock) -> None:
@@ -219,12 +226,13 @@ class SqliteBroker:
         return [_delivery(source, row, is_locked=row[0] in locks) for row in rows]
 
     async def depth(self, queue: Queue) -> Depth:
-        count = "SELECT count(*) FROM messages WHERE source = ?"
-        ((total,),) = self._database.run(count, queue.path)
-        ((scheduled,),) = self._database.run(
-            f"{count} AND visible_at > ?", queue.path, self._clock()
+        count = "SELECT count(*) FROM messages WHERE source ="
+        ((total, scheduled, dead_letters),) = self._database.run(
+            f"SELECT ({count} ?1), ({count} ?1 AND visible_at > ?2), ({count} ?3)",
+            queue.path,
+            self._clock(),
+            DeadLetters(queue).path,
         )
-        ((dead_letters,),) = self._database.run(count, DeadLetters(queue).path)
         return Depth(total - scheduled, scheduled, dead_letters)
 
 

@@ -2,9 +2,10 @@
 
 import asyncio
 import sqlite3
+import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -19,6 +20,8 @@ _Statement = tuple[str, Sequence[object]]
 _SCHEMA_VERSION = 1
 _IN_MEMORY = ":memory:"
 _ROWS_AT_ONCE = 256
+# A prepared statement keeps a copy of the rows that it last had.
+_BYTES_AT_ONCE = 2**20
 SETTINGS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -34,7 +37,7 @@ class Database:
     """Statements run on the event loop. A thread makes deferred changes and waits for the disk.
 
     Writes that arrive during a sync become the next group. Reads go on meanwhile, through a second
-    connection that sees only what is on disk.
+    connection that sees only what is on disk. So a commit can fall between any two statements.
     """
 
     def __init__(self, path: Path | str, schema: str) -> None:
@@ -78,6 +81,7 @@ class Database:
         """For `work`: a change that the thread makes, for all rows at once, while Python goes on.
 
         `{rows}` in the statement stands for a query of them, whose first column is never NULL.
+        Only the last may be large.
         """
         self._deferred[sql].append(row)
         self.deferred_subjects.add(subject)
@@ -105,7 +109,7 @@ class Database:
             await self._sync(self._take_deferred())
             for callback in self._when_stored:
                 callback()
-        except Exception:
+        except BaseException:
             self._take_deferred()
             self._writer.rollback()
             raise
@@ -114,11 +118,11 @@ class Database:
         return results
 
     def _take_deferred(self) -> list[_Statement]:
-        statements = [
-            _for_all(sql, rows[start : start + _ROWS_AT_ONCE])
-            for sql, rows in self._deferred.items()
-            for start in range(0, len(rows), _ROWS_AT_ONCE)
-        ]
+        statements = []
+        for sql, rows in self._deferred.items():
+            largest = max([sys.getsizeof(row[-1]) for row in rows])
+            size = min(_ROWS_AT_ONCE, 1 + _BYTES_AT_ONCE // largest)
+            statements += [_for_all(sql, rows[at : at + size]) for at in range(0, len(rows), size)]
         self._deferred.clear()
         self.deferred_subjects.clear()
         return statements
@@ -129,10 +133,13 @@ class Database:
             self._execute(statements)
             return
         self._connection = self._reader
+        job = self._syncer.submit(self._execute, statements)
         try:
-            await asyncio.get_running_loop().run_in_executor(
-                self._syncer, self._execute, statements
-            )
+            await asyncio.wrap_future(job)
+        except asyncio.CancelledError:
+            # The loop is closing. The connection is not ours again until the thread is done.
+            wait([job])
+            raise
         finally:
             self._connection = self._writer
 

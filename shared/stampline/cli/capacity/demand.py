@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stampline.cli.capacity import figures
 from stampline.cli.capacity.figures import MB, OVERHEADS, query_ru, read_ru, write_ru
 from stampline.core.checkpoints import SPACING
+from stampline.core.healing.checks import CHECKS_PER_MESSAGE
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Charge(NamedTuple):
 def flows(work: Workload) -> list[Flow]:
     command, event = work.size + OVERHEADS.command, work.size + OVERHEADS.event
     # Each batch of the feed ends with a message that is not full.
-    batches = min(work.feed_batches + work.rate / figures.CHECKS_PER_MESSAGE, work.check_rate)
+    batches = min(work.feed_batches + work.rate / CHECKS_PER_MESSAGE, work.check_rate)
     every = [
         Flow("commands", work.own_rate, command),
         Flow("mirrors", work.mirror_rate, command),

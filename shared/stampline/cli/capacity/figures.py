@@ -22,7 +22,6 @@ class Overheads(NamedTuple):
 
 
 OVERHEADS = Overheads()
-CHECKS_PER_MESSAGE = 32
 CHANGES_PER_BATCH = 500
 FEED_POLLS_PER_SECOND = 2
 # Each sweep, 10 seconds after the last, also reads the receipts of the 20 seconds before that.

@@ -10,6 +10,8 @@ from stampline.core.operation import EARLIEST, TIME_SPAN
 from stampline.core.ports import Document
 from stampline.core.records import JOURNAL, TALLIED
 
+CHECKS_PER_MESSAGE = 32
+
 
 @dataclass(slots=True)
 class Check:

@@ -21,7 +21,7 @@ from stampline.core.counters import Counters
 from stampline.core.entity import Entity, Ref
 from stampline.core.errors import Conflict, NewerFormat, Unavailable
 from stampline.core.fold import is_deleted
-from stampline.core.healing.checks import Check, Look, checks_for
+from stampline.core.healing.checks import CHECKS_PER_MESSAGE, Check, Look, checks_for
 from stampline.core.healing.entities import check_entity
 from stampline.core.healing.shares import check_shares
 from stampline.core.holding import Hold
@@ -30,8 +30,6 @@ from stampline.core.ports import Document, Message
 from stampline.core.topology import CHECKS, DATA
 
 log = logging.getLogger(__name__)
-
-_CHECKS_PER_MESSAGE = 32
 
 
 class _Body(BaseModel):
@@ -71,7 +69,7 @@ class Healer:
                 continue
 
     def _messages(self, checks: Sequence[Check], delay: float) -> list[Message]:
-        due, size = self._backend.clock() + round(delay * SECOND), _CHECKS_PER_MESSAGE
+        due, size = self._backend.clock() + round(delay * SECOND), CHECKS_PER_MESSAGE
         return [
             Message(
                 self._backend.new_id(),

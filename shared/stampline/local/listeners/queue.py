@@ -36,6 +36,7 @@ class QueueListener:
         self._renew_for = seconds_in(options.get("maxAutoLockRenewalDuration", "00:05:00"))
         # Each delivery whose function is running, with the time at which renewals of its lock stop.
         self._held: dict[int, tuple[Delivery, float]] = {}
+        self._unsettled = 0
         self._has_room = asyncio.Event()
 
     async def run(self) -> None:
@@ -46,15 +47,21 @@ class QueueListener:
                 await self._faults.until_clear(Fault.CONSUMER_STOPPED)
                 for delivery in await self._receive():
                     self._held[id(delivery)] = (delivery, now() + self._renew_for)
+                    self._unsettled += 1
                     tasks.create_task(self._deliver(delivery))
+
+    @property
+    def _room(self) -> int:
+        """The next messages are worked on while the last are being settled, but no more."""
+        return min(self._concurrency - len(self._held), 2 * self._concurrency - self._unsettled)
 
     async def _receive(self) -> list[Delivery]:
         # Taking no more than can be worked on is what keeps memory flat under a backlog.
-        while len(self._held) >= self._concurrency:
+        while self._room <= 0:
             self._has_room.clear()
             await self._has_room.wait()
         try:
-            return await self._broker.receive(self._queue, self._concurrency - len(self._held), 5)
+            return await self._broker.receive(self._queue, self._room, 5)
         except Unavailable:
             await asyncio.sleep(_PAUSE)
             return []
@@ -86,11 +93,15 @@ class QueueListener:
         self._has_room.set()
         while True:
             try:
-                return await settle(delivery)
+                await settle(delivery)
             except LockLost:
-                return None
+                pass
             except Unavailable:
                 await asyncio.sleep(_PAUSE)
+                continue
+            self._unsettled -= 1
+            self._has_room.set()
+            return
 
     async def _renew_locks(self) -> None:
         while True:

@@ -15,7 +15,7 @@ from stampline.web.exchange import JSON
 from stampline.web.parameters import IDEMPOTENCY_KEY, PREFER
 from stampline.web.strict_json import printable
 
-CONCURRENT_REQUESTS = 32
+CONCURRENT_REQUESTS = 96
 
 
 class Outcome(StrEnum):

@@ -105,7 +105,8 @@ class Processor:
             try:
                 await transaction.decide(operations[index], may_wait=jobs[index].may_wait)
             except TargetMissing as missing:
-                results[index] = missing
+                # Its traceback would hold this frame, which holds it, until a collection.
+                results[index] = missing.with_traceback(None)
         writes = await transaction.writes(self._backend.name, self._backend.clock())
         records = transaction.records.values()
         # Freed now, its memory serves the next command while the processor's cache still has it.

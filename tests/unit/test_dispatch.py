@@ -79,6 +79,17 @@ async def test_a_failing_broker_is_passed_over_and_tried_again_later(regions, ea
     assert (await east.broker.depth(COMMANDS)).active == 2
 
 
+async def test_commands_have_two_copies_while_one_of_them_tries_the_broker_again(regions, east):
+    east.faults.replace([Fault.BROKER_DOWN])
+    for _ in range(3):
+        await east.accept(ITEM, EDIT)
+    east.faults.replace([])
+    await asyncio.sleep(QUICK.breaker_open_for)
+    await asyncio.gather(*(east.accept(ITEM, EDIT) for _ in range(4)))
+    assert await east.total("failovers") == 3 + 3
+    assert await east.broker.depth(COMMANDS) == (1, 3, 0)
+
+
 async def test_a_write_is_refused_only_while_both_brokers_are_down(regions, east):
     for stamp in (east, regions.west):
         stamp.faults.replace([Fault.BROKER_DOWN])

@@ -1,10 +1,13 @@
+from itertools import count
+
 import pytest
 
 from catalog.items import UpdateItem
 from stampline.core import sweeper
 from stampline.core.clock import SECOND
-from stampline.core.errors import Unavailable
+from stampline.core.errors import Throttled, Unavailable
 from stampline.core.sweeper import outbox_lag
+from stampline.core.topology import DATA
 from stampline.local.faults import Fault
 from tests.support.accounts import ACCOUNT, Deposit
 from tests.support.pipeline import ITEM, TIMINGS, Pipeline
@@ -53,6 +56,22 @@ async def test_a_sweep_that_cannot_send_forgets_nothing(pipeline):
     pipeline.faults.replace([])
     await sweep_for(pipeline, 10)
     assert await amounts(pipeline) == [1]
+
+
+async def test_a_store_that_throttles_some_reads_does_not_stop_the_sweeper(pipeline, monkeypatch):
+    for amount in range(1, 101):
+        await pipeline.accept(ACCOUNT._replace(id=f"a{amount}"), Deposit(amount=amount))
+    await pipeline.run()
+    read, reads = pipeline.raw_store.read, count(1)
+
+    async def throttling(container, *arguments):
+        if container is DATA and next(reads) % 10 == 0:
+            raise Throttled("one read in ten")
+        return await read(container, *arguments)
+
+    monkeypatch.setattr(pipeline.raw_store, "read", throttling)
+    await sweep_for(pipeline, TIMINGS.sweep_grace + 50)
+    assert sorted(await amounts(pipeline)) == list(range(1, 101))
 
 
 async def test_a_dead_trigger_is_replaced_with_bounded_state_and_one_grace(pipeline, monkeypatch):

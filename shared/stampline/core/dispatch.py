@@ -25,6 +25,7 @@ class Dispatcher:
         # open, commands would go unmirrored although the peer was back.
         self._failures = 0
         self._passed_over_until = 0.0
+        self._on_trial_until = 0.0
 
     async def send(self, messages: Sequence[Message]) -> None:
         backend, timings = self._backend, self._backend.timings
@@ -32,9 +33,13 @@ class Dispatcher:
             await send_within(timings.accept_deadline, backend.broker, messages)
             return
         if self._passes_over_own_broker():
+            may_be_back = asyncio.get_running_loop().time() < self._on_trial_until
             # If the peer fails as well, the own broker is the only hope, and may be back.
             with suppress(Unavailable):
                 await self._fail_over(backend.peer, messages)
+                if may_be_back:
+                    # Otherwise, long after an outage, this command would still have only one copy.
+                    await self._mirror(backend.broker, messages)
                 return
         mirroring = asyncio.create_task(self._mirror(backend.peer, messages))
         try:
@@ -59,6 +64,7 @@ class Dispatcher:
             return True
         # This one caller finds out whether it is back.
         self._passed_over_until = now + self._backend.timings.breaker_open_for
+        self._on_trial_until = now + self._backend.timings.failover_after
         return False
 
     async def _fail_over(self, peer: Broker, messages: Sequence[Message]) -> None:
@@ -66,7 +72,7 @@ class Dispatcher:
         await send_within(timings.accept_deadline - timings.failover_after, peer, messages)
         self._counters.add("failovers", len(messages))
 
-    async def _mirror(self, peer: Broker, messages: Sequence[Message]) -> bool:
+    async def _mirror(self, broker: Broker, messages: Sequence[Message]) -> bool:
         backend = self._backend
         now, delay = backend.clock(), round(backend.timings.mirror_delay * SECOND)
         copies = [
@@ -79,7 +85,7 @@ class Dispatcher:
             for message in messages
         ]
         try:
-            await send_within(backend.timings.mirror_deadline, peer, copies)
+            await send_within(backend.timings.mirror_deadline, broker, copies)
         except Unavailable:
             return False
         return True

@@ -7,8 +7,9 @@ its own, because a cursor on the time of writing would miss what replicates late
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from stampline.core import receipts
@@ -96,8 +97,10 @@ class Sweeper:
                     break
                 # The trigger has shown that it is not delivering, so the rest get no grace.
                 await self._report_lag(suspects.values(), now)
-                await self._resend(list(suspects.values()))
-                suspects, oldest_allowed = {}, now
+                oldest_allowed = now
+                await self._resend(suspects, oldest_allowed)
+                if len(suspects) >= _MAX_SUSPECTS:
+                    break
             documents, continuation = await backend.store.changes(DATA, continuation, _PAGE)
             if caught_up := not documents:
                 break
@@ -110,30 +113,58 @@ class Sweeper:
                     suspects[address] = _Suspect(*address, mark, now)
 
         await self._report_lag(suspects.values(), now)
-        await self._resend(
-            [each for each in suspects.values() if each.first_seen <= oldest_allowed]
-        )
+        failure = await self._resend(suspects, oldest_allowed)
         moved = {
             **own_fields(place),
             "caughtUpAt": now if caught_up else place["caughtUpAt"],
             "continuation": continuation,
-            "suspects": [[*each] for each in suspects.values() if each.first_seen > oldest_allowed],
+            "suspects": [[*each] for each in suspects.values()],
         }
         await backend.store.commit(RECEIPTS, self._id, [save(moved, place)])
+        if failure:
+            raise failure
 
-    async def _resend(self, suspects: list[_Suspect]) -> None:
-        for start in range(0, len(suspects), _RESEND_GROUP):
+    async def _resend(
+        self, suspects: dict[tuple[str, str], _Suspect], seen_by: float
+    ) -> Unavailable | None:
+        """Handles those that are old enough, and strikes them off. Gives any error that stopped it.
+
+        The rest stay suspects, and the sweep still saves its place. Otherwise a store that
+        throttles one read in a hundred would have every sweep start again, and none finish.
+        """
+        due = [each for each in suspects.values() if each.first_seen <= seen_by]
+        before, failure = len(suspects), None
+        for start in range(0, len(due), _RESEND_GROUP):
             ids: defaultdict[str, list[str]] = defaultdict(list)
-            for suspect in suspects[start : start + _RESEND_GROUP]:
+            for suspect in due[start : start + _RESEND_GROUP]:
                 ids[suspect.partition].append(suspect.id)
-            reads = (self._backend.store.read(DATA, *each) for each in ids.items())
-            documents = [
-                each for found in await asyncio.gather(*reads) for each in found.documents.values()
-            ]
-            await self._feed.handle(documents)
-        if suspects:
-            log.warning("The sweeper handled %d changes that the trigger had not", len(suspects))
-            self._counters.add("swept", len(suspects))
+            try:
+                handled = await self._handle(ids)
+            except Unavailable as error:
+                failure = error
+                break
+            for partition in handled:
+                for id in ids[partition]:
+                    del suspects[partition, id]
+        if swept := before - len(suspects):
+            log.warning("The sweeper handled %d changes that the trigger had not", swept)
+            self._counters.add("swept", swept)
+        return failure
+
+    async def _handle(self, ids: Mapping[str, list[str]]) -> list[str]:
+        """Gives the partitions that could be read."""
+        documents: dict[str, Iterable[Document]] = {}
+
+        async def read(partition: str) -> None:
+            with suppress(Unavailable):
+                found = await self._backend.store.read(DATA, partition, ids[partition])
+                documents[partition] = found.documents.values()
+
+        await asyncio.gather(*map(read, ids))
+        if not documents:
+            raise Unavailable("the store answered no read")
+        await self._feed.handle([*chain.from_iterable(documents.values())])
+        return [*documents]
 
     async def _report_lag(self, suspects: Iterable[_Suspect], now: int) -> None:
         lag = (now - min((each.first_seen for each in suspects), default=now)) / SECOND

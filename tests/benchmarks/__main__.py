@@ -4,9 +4,11 @@ import argparse
 import asyncio
 import json
 import sys
+import time
 from importlib import import_module
 from pathlib import Path
 
+from stampline.local.process import collect_less_often
 from tests.benchmarks.checks import Invalid
 from tests.benchmarks.report import machine, table
 
@@ -33,11 +35,14 @@ def main():
     if unknown := [name for name in names if name not in GROUP_OF]:
         parser.error(f"no benchmark is named {unknown[0]!r}; choose from {known}")
 
+    collect_less_often()
     print(machine(), flush=True)
     ratios = {}
     for name in names:
         print(f"\n## {name}\n", flush=True)
+        started = time.perf_counter()
         result = _result_of(name, 0.1 if arguments.quick else 1)
+        print(f"{name} took {time.perf_counter() - started:.0f} s", file=sys.stderr)
         print(table(result.rows), flush=True)
         ratios |= {key: round(ratio, 3) for key, ratio in result.ratios.items()}
     if arguments.plot:

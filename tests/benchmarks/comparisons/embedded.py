@@ -9,7 +9,7 @@ from tests.benchmarks.checks import require
 from tests.benchmarks.report import Result
 from tests.support.server import ROOT, clean_environment
 
-_ROUNDS = 5
+_ROUNDS = 3
 # How many commands take each a few seconds, and the configurations from which it gets its best.
 _CONTENDERS = {
     "stampline": (15_000, [{"producers": 64}]),
@@ -35,7 +35,9 @@ _CONTENDERS = {
 async def run(scale):
     counts = {name: round(count * scale) for name, (count, _) in _CONTENDERS.items()}
     best = {
-        name: max(choices, key=lambda each: _run(name, counts[name] // 2, each)["rate"])
+        name: max(choices, key=lambda each: _run(name, counts[name] // 3, each)["rate"])
+        if len(choices) > 1
+        else choices[0]
         for name, (_, choices) in _CONTENDERS.items()
     }
     rounds = [
@@ -48,7 +50,7 @@ async def run(scale):
             "Library": name,
             "Its best configuration": ", ".join(f"{key}={value}" for key, value in chosen.items()),
             "Commands/s": rates[name],
-            "Syncs each": _run(name, counts[name] // 2, chosen, "--count-syncs")["syncs"],
+            "Syncs each": _run(name, counts[name] // 4, chosen, "--count-syncs")["syncs"],
         }
         for name, chosen in best.items()
     ]

@@ -1,6 +1,7 @@
 """Every kind of read, on a store of 10,000 items, comments and ratings and on one of 100,000."""
 
 import asyncio
+import os
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -30,6 +31,8 @@ from tests.benchmarks.report import Result
 from tests.support.server import ITEMS, Server
 
 _AT_ONCE = 1000
+# The server opens the file anew, with its own settings.
+_FOR_FILLING = ("synchronous = OFF", "cache_size = 100000", "wal_autocheckpoint = 100000")
 
 
 async def run(scale):
@@ -39,6 +42,7 @@ async def run(scale):
         for size in sizes:
             data = Path(stack.enter_context(TemporaryDirectory()), "data")
             hot, rating_ids = await _fill(data, size, random)
+            os.sync()
             server = stack.enter_context(Server(data))
             async with connected(server) as client:
                 paths = await _paths(client, hot, rating_ids)
@@ -48,7 +52,7 @@ async def run(scale):
         for kind in paths:
             times = [[], []]
             # Taking turns gives both servers the same noise.
-            for _ in range(round(1500 * scale)):
+            for _ in range(round(1000 * scale)):
                 for taken, (connection, paths) in zip(times, stores, strict=True):
                     encoded = request("GET", random.choice(paths[kind]))
                     asked = time.perf_counter()
@@ -77,6 +81,8 @@ async def _fill(data, size, random):
 
     data.mkdir()
     async with open_regions(DataFolder(data), 1) as (region,):
+        for setting in _FOR_FILLING:
+            region.store.keeper._database.run(f"PRAGMA {setting}")
         backend = Backend(region.store.region, region.store, region.broker, MemoryNoticeboard())
         processor = Processor(backend)
         await apply(items, hot, SaveItem(**traffic.item(random)))

@@ -42,7 +42,7 @@ def _creates(random, ids):
 
 
 # How many commands take Stampline and the textbook a few seconds each.
-_CASES = {"Distinct items": (distinct_items, 3000, 1500), "One item": (one_item, 5000, 300)}
+_CASES = {"Distinct items": (distinct_items, 2500, 1200), "One item": (one_item, 4000, 200)}
 
 
 async def run(scale):

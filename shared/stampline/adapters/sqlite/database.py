@@ -29,7 +29,8 @@ PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;
 -- In pages. A longer log has an index page copied once for many changes to it.
 PRAGMA wal_autocheckpoint = 8000;
-PRAGMA cache_size = 2000;
+-- Enough for the inner pages of a million documents.
+PRAGMA cache_size = 4000;
 """
 
 

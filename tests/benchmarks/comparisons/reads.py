@@ -50,6 +50,7 @@ async def run(scale):
             stores.append((connection, paths))
         rows = []
         for kind in paths:
+            await _warm_up(stores, kind)
             times = [[], []]
             # Taking turns gives both servers the same noise.
             for _ in range(round(1000 * scale)):
@@ -62,6 +63,13 @@ async def run(scale):
             medians = {f"Of {sizes[0]:,}, ms": 1e3 * small, f"Of {sizes[1]:,}, ms": 1e3 * large}
             rows.append({"Read": kind, **medians, "Speed at 10x": small / large})
     return Result(rows, {"worst_read_at_10x": min(row["Speed at 10x"] for row in rows)})
+
+
+async def _warm_up(stores, kind):
+    """The small store's few pages come up again and again, so only the large would meet a disk."""
+    for connection, paths in stores:
+        for path in paths[kind] if "page" in kind else ():
+            await connection.ask(request("GET", path))
 
 
 async def _fill(data, size, random):

@@ -55,5 +55,5 @@ MUTATIONS = {
 @pytest.mark.parametrize(("mutate", "rule"), MUTATIONS.values(), ids=MUTATIONS)
 def test_the_drill_notices_a_missing_safeguard(mutate, rule, monkeypatch):
     mutate(monkeypatch)
-    broken = (each.rule for seed in range(20) for each in run(seed, Plan(300)).violations)
+    broken = (each.rule for seed in range(100) for each in run(seed, Plan(300)).violations)
     assert rule in broken

@@ -27,7 +27,7 @@ def test_only_the_app_is_published():
         "shared/catalog/.env",
         "shared/catalog/__pycache__/items.cpython-313.pyc",
         "shared/stampline/adapters/embedded/store.py",
-        "shared/tests.support.sqlite_store.py",
+        "shared/stampline/adapters/sqlite/keeper.py",
         "shared/stampline/cli/main.py",
         "shared/stampline/local/host.py",
         "shared/stampline/testing/fixture.py",

@@ -149,3 +149,14 @@ async def test_a_listener_that_cannot_settle_does_not_take_in_the_backlog():
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(listener.run(), 0.3)
     assert len(invoked) == 8
+
+
+async def test_a_read_during_a_sync_sees_only_what_is_on_disk(tmp_path):
+    with closing(Database(tmp_path / "a.db", "CREATE TABLE t (n)")) as database:
+        free = hold_the_disk(database)
+        writing = database.write(lambda: database.run("INSERT INTO t VALUES (1)"))
+        await asyncio.sleep(0.02)
+        during = database.run("SELECT n FROM t")
+        free.set()
+        await writing
+        assert (during, database.run("SELECT n FROM t")) == ([], [(1,)])

@@ -28,7 +28,7 @@ class Write(NamedTuple):
 
 class Found(NamedTuple):
     documents: dict[str, Document]
-    # A read that passes this on sees at least what this one saw.
+    # A read that passes this on sees at least these documents.
     session: str | None
 
 

@@ -2,33 +2,23 @@
 
 import json
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from azure.cosmos.aio import ContainerProxy
-from azure.cosmos.exceptions import CosmosResourceNotFoundError
 
 from stampline.adapters.cosmos.account import Account
 from stampline.adapters.cosmos.failures import translated
+from stampline.adapters.cosmos.reading import SESSION_TOKEN, LastHeaders, among, point_read, query
+from stampline.adapters.cosmos.shared_reads import SharedReads
 from stampline.adapters.limits import check_scan, encode_batch
 from stampline.adapters.settings import HUB_REGION, BadSetting
 from stampline.core.ports import Changes, Document, Found, KeyRange, Write
 from stampline.core.topology import Container
 
-_SESSION_TOKEN = "x-ms-session-token"
-
 # The options with which the SDK reads on in one feed range.
 _Place = dict[str, Any]
-
-
-class _LastHeaders:
-    """A response hook. The client's `last_response_headers` is shared by every call in flight."""
-
-    headers: Mapping[str, str] = {}
-
-    def __call__(self, headers: Mapping[str, str], _: object) -> None:
-        self.headers = headers
 
 
 class CosmosStore:
@@ -37,6 +27,7 @@ class CosmosStore:
         self._only_unreplicated = only_unreplicated
         self.region = account.region
         self._account = account
+        self._shared = SharedReads(self._proxy, self._routing)
 
     @property
     def replicated(self) -> bool:
@@ -45,24 +36,24 @@ class CosmosStore:
     async def read(
         self, container: Container, partition: str, ids: Sequence[str], session: str | None = None
     ) -> Found:
-        last = _LastHeaders()
+        if not session and (found := await self._shared.read(container, partition, ids)):
+            return found
+        last = LastHeaders()
         async with translated():
             proxy = await self._proxy(container)
             options = {"partition_key": partition, "response_hook": last, **self._routing(session)}
             if len(ids) == 1:
-                documents = await _point_read(proxy, ids[0], options)
+                documents = await point_read(proxy, ids[0], options)
             else:
-                names = {f"@id{index}": id for index, id in enumerate(ids)}
-                query = f"SELECT * FROM c WHERE c.id IN ({', '.join(names)})"
-                documents = await _query(proxy, query, names, len(ids), options)
-        return Found({each["id"]: each for each in documents}, last.headers.get(_SESSION_TOKEN))
+                documents = await among(proxy, {"id": ids}, options)
+        return Found({each["id"]: each for each in documents}, last.headers.get(SESSION_TOKEN))
 
     async def scan(
         self, container: Container, within: KeyRange, limit: int, session: str | None = None
     ) -> list[Document]:
         check_scan(container, within)
         key = f'c.sort["{within.key}"]'
-        query = (
+        text = (
             f"SELECT TOP {limit:d} * FROM c WHERE {key} > @above AND {key} < @below"
             f" ORDER BY {key} {'DESC' if within.descending else 'ASC'}"
         )
@@ -70,7 +61,7 @@ class CosmosStore:
         async with translated():
             proxy = await self._proxy(container)
             partition = {} if within.partition is None else {"partition_key": within.partition}
-            return await _query(proxy, query, bounds, limit, partition | self._routing(session))
+            return await query(proxy, text, bounds, limit, partition | self._routing(session))
 
     async def commit(self, container: Container, partition: str, writes: Sequence[Write]) -> None:
         encode_batch(container, partition, writes)
@@ -78,10 +69,10 @@ class CosmosStore:
             proxy = await self._proxy(container)
             # Built for each call, because the SDK removes the ETags from what it is given.
             operations = [_operation(write) for write in writes]
-            result = await proxy.execute_item_batch(operations, partition, **self._routing(None))
+            result = await proxy.execute_item_batch(operations, partition, **self._routing())
             # The SDK forgets a batch's session token, so its next read could miss the batch.
             connection, headers = proxy.client_connection, result.get_response_headers()
-            if connection.session and _SESSION_TOKEN in headers:
+            if connection.session and SESSION_TOKEN in headers:
                 connection.session.update_session(connection, {}, headers)
 
     async def changes(self, container: Container, continuation: str | None, limit: int) -> Changes:
@@ -113,11 +104,11 @@ class CosmosStore:
     async def _feed_page(
         self, container: Container, place: _Place, limit: int
     ) -> tuple[list[Document], _Place]:
-        last = _LastHeaders()
+        last = LastHeaders()
         documents: list[Document] = []
         async with translated():
             proxy = await self._proxy(container)
-            options = {"response_hook": last, **place, **self._routing(None)}
+            options = {"response_hook": last, **place, **self._routing()}
             pages = proxy.query_items_change_feed(max_item_count=limit, **options).by_page()
             with suppress(StopAsyncIteration):
                 documents = [document async for document in await anext(pages)]
@@ -132,35 +123,11 @@ class CosmosStore:
             )
         return proxy
 
-    def _routing(self, session: str | None) -> dict[str, Any]:
+    def _routing(self, session: str | None = None) -> dict[str, Any]:
         """A caller's token may come from another region, which can then serve that one read."""
         if session:
             return {"session_token": session}
         return {"excluded_locations": self._account.other_regions}
-
-
-async def _point_read(proxy: ContainerProxy, id: str, options: dict[str, Any]) -> list[Document]:
-    try:
-        return [await proxy.read_item(id, **options)]
-    except CosmosResourceNotFoundError as error:
-        # With a sub-status it is the session or the container that was not found.
-        if error.sub_status:
-            raise
-        return []
-
-
-async def _query(
-    proxy: ContainerProxy,
-    query: str,
-    values: Mapping[str, str],
-    limit: int,
-    options: dict[str, Any],
-) -> list[Document]:
-    parameters: list[dict[str, object]] = [
-        {"name": name, "value": value} for name, value in values.items()
-    ]
-    found = proxy.query_items(query, parameters=parameters, max_item_count=limit, **options)
-    return [document async for document in found]
 
 
 def _operation(write: Write) -> tuple[str, tuple[Any, ...], dict[str, Any]]:

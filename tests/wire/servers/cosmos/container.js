@@ -80,10 +80,10 @@ class Container {
     return ttl === -1 || Date.now() / 1000 < document._ts + ttl ? document : undefined;
   }
 
-  /** The live documents of a range, or of one partition, or those of its ids. */
-  documents(range, partition, ids) {
+  /** The live documents of a range, or of some of its partitions, or those with some ids. */
+  documents(range, partitions, ids) {
     const found = [];
-    for (const key of partition === undefined ? range.partitions.keys() : [partition]) {
+    for (const key of partitions ?? range.partitions.keys()) {
       const entries = range.partitions.get(key) ?? new Map();
       for (const id of ids ?? entries.keys()) {
         const document = this.live(entries.get(id));

@@ -30,11 +30,14 @@ function valueOf(node, parameters = []) {
   return parameters.find(({ name }) => name === node.name)?.value;
 }
 
-/** The ids of a plain `c.id IN (...)`, so that it need not look through a large partition. */
-function idsNamed({ where }, parameters) {
-  const condition = where?.condition;
+/** The values of a `c.field IN (...)` that must hold. As an index would, they narrow the search. */
+function valuesNamed(field, condition, parameters) {
+  if (condition?.operator === "AND") {
+    const { left, right } = condition;
+    return valuesNamed(field, left, parameters) ?? valuesNamed(field, right, parameters);
+  }
   if (condition?.type !== "scalar_in_expression") return undefined;
-  if (keysOf(condition.value)?.join("/") !== "id") return undefined;
+  if (`/${keysOf(condition.value)?.join("/")}` !== field) return undefined;
   return new Set(condition.list.map((node) => valueOf(node, parameters)));
 }
 
@@ -44,9 +47,11 @@ function query({ container, range, partition, headers, body }) {
   checkIndexed(container.definition.indexingPolicy, clauses);
   if (!range) checkServableAcrossRanges(clauses, headers);
 
-  const ids = idsNamed(clauses, body.parameters);
+  const named = (field) => valuesNamed(field, clauses.where?.condition, body.parameters);
+  const partitions =
+    partition === undefined ? named(container.definition.partitionKey.paths[0]) : [partition];
   const ranges = range ? [range] : container.ranges;
-  const documents = ranges.flatMap((each) => container.documents(each, partition, ids));
+  const documents = ranges.flatMap((each) => container.documents(each, partitions, named("/id")));
   const { result, continuation } = page(statement, documents, body.parameters, headers);
   const token = continuation && Buffer.from(JSON.stringify(continuation)).toString("base64");
   return {

@@ -7,7 +7,7 @@ from decimal import Decimal
 from catalog.comments import Comment
 from catalog.items import Item
 from catalog.ratings import Rating
-from stampline import Model, Stored
+from stampline import Model, Stored, cached_view
 
 
 class ListedItem(Model):
@@ -42,6 +42,7 @@ class RatingSummary(Model):
     number_of_votes: int
 
 
+@cached_view
 def listed_item(item: Stored[Item]) -> ListedItem:
     return ListedItem(
         id=item.id,
@@ -52,10 +53,12 @@ def listed_item(item: Stored[Item]) -> ListedItem:
     )
 
 
+@cached_view
 def catalog_item(item: Stored[Item]) -> CatalogItem:
     return CatalogItem(**vars(listed_item(item)), description=item.state.description)
 
 
+@cached_view
 def item_comment(comment: Stored[Comment]) -> ItemComment:
     return ItemComment(
         id=comment.id,
@@ -66,6 +69,7 @@ def item_comment(comment: Stored[Comment]) -> ItemComment:
     )
 
 
+@cached_view
 def item_rating(rating: Stored[Rating]) -> ItemRating:
     return ItemRating(
         id=rating.id,

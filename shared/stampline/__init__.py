@@ -12,6 +12,7 @@ from stampline.web.access import Unauthorized
 from stampline.web.api import Api
 from stampline.web.exchange import Request
 from stampline.web.fields import Amount, HeaderFlag, Text, matching
+from stampline.web.views import cached_view
 
 __all__ = [
     "Amount",
@@ -35,6 +36,7 @@ __all__ = [
     "Unauthorized",
     "Unavailable",
     "blueprints",
+    "cached_view",
     "get",
     "matching",
     "page",

@@ -7,7 +7,7 @@ from stampline.core.clock import to_datetime
 from stampline.core.entity import Entity, Ref
 from stampline.core.errors import NewerFormat
 from stampline.core.hashing import short_hash
-from stampline.core.model import State, Stored
+from stampline.core.model import State, StateT, Stored
 from stampline.core.operation import FORMAT, TIME_SPAN, check_format
 from stampline.core.ports import Document
 from stampline.core.records import Record, add_to_digest, events_of
@@ -65,7 +65,7 @@ class Fold:
     @property
     def complete(self) -> bool:
         """False while the record that creates the entity has not been folded."""
-        return self.deleted or self.state is not None
+        return self.deleted or self._text is not None or self.state is not None
 
     @property
     def state(self) -> State | None:
@@ -162,7 +162,7 @@ class Fold:
             document["sort"] = to_erase(document)
         elif document["state"] is not None:
             # Reading it back proves that readers will be able to.
-            stored = stored_in(ref, document)
+            stored = stored_in(ref.entity, document)
             document["sort"] = {
                 way.key: way.key_of(stored, ref.tenant) for way in ref.entity.listings.values()
             }
@@ -186,15 +186,15 @@ def to_erase(deleted: Document) -> dict[str, str]:
     return {TO_ERASE: sort_keys.join("", when, deleted["partition"], deleted["id"])}
 
 
-def stored_in(ref: Ref, document: Document) -> Stored[Any]:
+def stored_in(entity: Entity[StateT], document: Document) -> Stored[StateT]:
     """The entity in a document that is not a deleted one's."""
-    check_format(document.get("format", FORMAT))
-    versions.require_known(ref.entity.state, document["version"])
-    state = ref.entity.state.model_validate_json(document["state"])
+    check_format(document["format"])
+    versions.require_known(entity.state, document["version"])
+    state = entity.state.model_validate_json(document["state"])
     created_at = updated_at = to_datetime(document["createdAt"])
     if document["updatedAt"] != document["createdAt"]:
         updated_at = to_datetime(document["updatedAt"])
-    return Stored(ref.id, ref.parent_id, state, created_at, updated_at)
+    return Stored(document["entityId"], document["parentId"], state, created_at, updated_at)
 
 
 def content_tag(content: Document) -> str:

@@ -34,6 +34,11 @@ class Reads:
         self._backend = backend
 
     async def get(self, ref: Ref, session: str | None = None) -> Tagged | None:
+        document = await self.document(ref, session)
+        return Tagged(stored_in(ref.entity, document), content_tag(document)) if document else None
+
+    async def document(self, ref: Ref, session: str | None = None) -> Document | None:
+        """That of an entity which exists, in the current version of its state."""
         id, parent = ref.document_id, ref.parent
         ids = [id, parent.document_id] if parent else [id]
         found = (
@@ -42,15 +47,17 @@ class Reads:
         document = found.get(id)
         if document is None or any(map(is_deleted, found.values())):
             return None
-        content = await self._refolded(ref) if is_outdated(ref.entity, document) else document
-        return Tagged(stored_in(ref, content), content_tag(content))
+        if is_outdated(ref.entity, document):
+            return await self._refolded(ref.entity, document)
+        return document
 
-    async def _refolded(self, ref: Ref) -> Document:
+    async def _refolded(self, entity: Entity[Any], document: Document) -> Document:
         """Until it is rebuilt, a document of an earlier version of the state is folded anew."""
-        content = (await whole_fold(self._backend.store_for(ref.entity), ref)).content()
+        ref = Ref.within(document["partition"], entity, document["entityId"])
+        content = (await whole_fold(self._backend.store_for(entity), ref)).content()
         if content["state"] is None:
-            raise Unavailable(f"this {ref.entity.name} is changing or still replicating")
-        return content
+            raise Unavailable(f"this {entity.name} is changing or still replicating")
+        return {**document, **content}
 
     async def page(
         self,
@@ -66,18 +73,27 @@ class Reads:
         session: str | None = None,
     ) -> Page[StateT]:
         within = listing.keys(tenant, parent_id, where or {}, start, end)
+        documents, after = await self.documents(listing.entity, within, limit, after, session)
+        return Page([stored_in(listing.entity, each) for each in documents], after)
+
+    async def documents(
+        self,
+        entity: Entity[Any],
+        within: KeyRange,
+        limit: int,
+        after: str | None,
+        session: str | None,
+    ) -> tuple[list[Document], str | None]:
+        """Those of one page of a listing, and where the next page starts if there is one."""
         if after:
             within = sort_keys.after(within, after)
         # One more than asked for tells whether there is a next page.
-        documents = await self._visible(listing.entity, within, limit + 1, session)
-        entities = []
-        for document in documents[:limit]:
-            ref = Ref(listing.entity, document["entityId"], parent_id, tenant)
-            if is_outdated(listing.entity, document):
-                document = await self._refolded(ref)
-            entities.append(stored_in(ref, document))
-        more = len(documents) > limit
-        return Page(entities, documents[limit - 1]["sort"][listing.key] if more else None)
+        found = await self._visible(entity, within, limit + 1, session)
+        documents = [
+            await self._refolded(entity, each) if is_outdated(entity, each) else each
+            for each in found[:limit]
+        ]
+        return documents, documents[-1]["sort"][within.key] if len(found) > limit else None
 
     async def sums(
         self, tally: Tally[Any], parent_id: str, session: str | None = None, tenant: str = ""

@@ -18,9 +18,10 @@ from stampline.web.access import READ, WRITE, Access, Identify
 from stampline.web.listing_queries import ListingQuery, described
 from stampline.web.openapi import openapi_route
 from stampline.web.parameters import Parameter
-from stampline.web.place import Place, Show, view_of, whole
+from stampline.web.place import Place
 from stampline.web.route import Description, Route
 from stampline.web.statuses import OperationStatus, status_route
+from stampline.web.views import Show, View, model_of
 from stampline.web.writing import WriteHandler
 
 ChildT = TypeVar("ChildT", bound=State)
@@ -70,7 +71,7 @@ class Api:
             raise InvalidWorkload(f"{entity.name} is a child: add it to its parent's resource")
         collection = f"{self.root}/{path.strip('/')}".lstrip("/")
         return Resource(
-            self, Place(entity, None, collection, self.statuses, show or whole(entity), text_ids)
+            self, Place(entity, None, collection, self.statuses, View(entity, show), text_ids)
         )
 
     def add(self, route: Route) -> None:
@@ -91,7 +92,7 @@ class Resource(Generic[StateT]):
         api.entities.append(place.entity)
         self._api = api
         self._place = place
-        self._view = view_of(place.show)
+        self._view = place.view.model
         self._name = place.entity.name
 
     def child(
@@ -108,7 +109,7 @@ class Resource(Generic[StateT]):
         collection = f"{parent.member}/{path.strip('/')}"
         return Resource(
             self._api,
-            Place(entity, parent, collection, parent.statuses, show or whole(entity), text_ids),
+            Place(entity, parent, collection, parent.statuses, View(entity, show), text_ids),
         )
 
     def create(
@@ -177,14 +178,14 @@ class Resource(Generic[StateT]):
         if not listings or any(each.entity is not self._place.entity for each in listings):
             raise InvalidWorkload(f"a page of {self._name} needs listings of that entity")
         queries = [ListingQuery(listing, ranged) for listing in listings]
-        show = show or self._place.show
+        view = View(self._place.entity, show) if show else self._place.view
         description = Description(
             f"List each {self._name}",
-            {200: list[view_of(show)]},  # type: ignore[misc]
+            {200: list[view.model]},  # type: ignore[name-defined]
             problems=[400],
             parameters=[*described(queries), parameters.limit_parameter(limit), parameters.SESSION],
         )
-        handler = partial(reading.page, self._place, queries, show, limit)
+        handler = partial(reading.page, self._place, queries, view, limit)
         self._add("list", "GET", self._place.collection, _Who(public, role), handler, description)
 
     def summary(
@@ -198,7 +199,7 @@ class Resource(Generic[StateT]):
         """GET on the collection: the sums of `tally`."""
         description = Description(
             f"Sum up each {self._name}",
-            {200: view_of(show)},
+            {200: model_of(show)},
             problems=[400],
             parameters=[parameters.SESSION],
         )

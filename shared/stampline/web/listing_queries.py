@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from stampline.core.listing import Listing
 from stampline.core.model import Model
+from stampline.core.ports import KeyRange
 from stampline.web.bodies import plain, validated
 from stampline.web.exchange import Request
 from stampline.web.parameters import Parameter
@@ -30,10 +31,9 @@ class ListingQuery:
             fields[f"{name}_"] = (listing.type_of(listing.order_by), Field(None, alias=name))
         return create_model("Query", __base__=Model, **fields)
 
-    def arguments(self, request: Request) -> dict[str, Any]:
-        """For `Reads.page`."""
-        if not self.model.model_fields:
-            return {}
+    def keys(self, request: Request, tenant: str, parent_id: str | None) -> KeyRange:
+        if not (self.listing.where or self.ranged):
+            return self.listing.keys(tenant, parent_id, {}, None, None)
         names = set(map(plain, self.model.model_fields))
         values = vars(
             validated(
@@ -42,7 +42,7 @@ class ListingQuery:
             )
         )
         where = {name: values[name] for name in self.listing.where}
-        return {"where": where, "start": values.get("from_"), "end": values.get("to_")}
+        return self.listing.keys(tenant, parent_id, where, values.get("from_"), values.get("to_"))
 
 
 def chosen(queries: Sequence[ListingQuery], request: Request) -> ListingQuery:

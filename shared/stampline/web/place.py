@@ -1,26 +1,22 @@
 """Where an entity is found in the API, and how it is shown."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
-from typing import Any, Generic, get_type_hints
+from typing import Any, Generic
 
-from pydantic import BaseModel, create_model
-from pydantic.alias_generators import to_camel, to_pascal
+from pydantic.alias_generators import to_camel
 
 from stampline.core.callers import ID_PATTERN, Caller
 from stampline.core.entity import Entity, Ref
-from stampline.core.errors import InvalidWorkload
-from stampline.core.model import Model, StateT, Stored
-from stampline.core.reads import Tagged
+from stampline.core.fold import content_tag
+from stampline.core.model import StateT
+from stampline.core.ports import Document
 from stampline.web.exchange import Request, Response, json_response
 from stampline.web.fields import GUID_SCHEMA, guid
 from stampline.web.parameters import Parameter
 from stampline.web.problems import invalid
-
-Show = Callable[[Stored[StateT]], BaseModel]
+from stampline.web.views import View
 
 
 @dataclass(frozen=True)
@@ -30,7 +26,7 @@ class Place(Generic[StateT]):
     # Route templates: of the collection, and of the operations' statuses.
     collection: str
     statuses: str
-    show: Show[StateT]
+    view: View
     text_ids: bool
     # Who may GET one. Until that route is declared, nobody.
     readers: set[str | None] = field(default_factory=set)
@@ -71,34 +67,7 @@ class Place(Generic[StateT]):
         ids = {self.parent.id_parameter.name: ref.parent_id} if self.parent else {}
         return f"{request.prefix}/{self.collection.format_map(ids)}/{ref.id}"
 
-    def response(self, status: int, found: Tagged) -> Response:
-        response = json_response(status, self.show(found.stored))
-        response.headers["ETag"] = f'"{found.tag}"'
+    def response(self, status: int, document: Document) -> Response:
+        response = json_response(status, self.view.of(document))
+        response.headers["ETag"] = f'"{content_tag(document)}"'
         return response
-
-
-def whole(entity: Entity[StateT]) -> Show[StateT]:
-    """Shows every field of the state, between the id and the times."""
-    own: dict[str, Any] = {
-        name: (each.annotation, each) for name, each in entity.state.model_fields.items()
-    }
-    times: dict[str, Any] = {"created_at": (datetime, ...), "updated_at": (datetime, ...)}
-    view = create_model(
-        f"{to_pascal(entity.name)}View",
-        __base__=Model,
-        **{"id": (str, ...), **times, **{name: each for name, each in own.items() if name != "id"}},
-    )
-
-    def show(stored: Stored[StateT]) -> BaseModel:
-        around = {"id": stored.id, "created_at": stored.created_at, "updated_at": stored.updated_at}
-        return view.model_construct(**{**around, **vars(stored.state), "id": stored.id})
-
-    show.__annotations__["return"] = view
-    return show
-
-
-def view_of(show: Callable[..., BaseModel]) -> Any:
-    view = get_type_hints(show).get("return")
-    if not (isinstance(view, type) and issubclass(view, BaseModel)):
-        raise InvalidWorkload(f"{show.__name__} must be annotated to return a pydantic model")
-    return view

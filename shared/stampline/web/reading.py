@@ -7,31 +7,32 @@ from typing import Any
 from pydantic import BaseModel
 
 from stampline.core.entity import Tally
-from stampline.core.model import Stored
+from stampline.core.fold import content_tag
 from stampline.web import parameters
 from stampline.web.exchange import Call, Response, json_response
 from stampline.web.listing_queries import ListingQuery, chosen
 from stampline.web.paging import page_response, start_of
 from stampline.web.place import Place
 from stampline.web.problems import Problem
+from stampline.web.views import View
 
 
 async def get(place: Place[Any], call: Call) -> Response:
     request = call.request
     ref = place.ref(request, call.caller.tenant)
-    found = await call.stamp.reads.get(ref, parameters.session(request))
-    if found is None:
+    document = await call.stamp.reads.document(ref, parameters.session(request))
+    if document is None:
         raise Problem(404, f"There is no {ref.entity.name} {ref.id}.", code="NotFound")
     known = request.headers.get("if-none-match")
-    if known and {"*", found.tag} & {*parameters.entity_tags(known)}:
-        return Response(304, headers={"ETag": f'"{found.tag}"'})
-    return place.response(200, found)
+    if known and {"*", tag := content_tag(document)} & {*parameters.entity_tags(known)}:
+        return Response(304, headers={"ETag": f'"{tag}"'})
+    return place.response(200, document)
 
 
 async def page(
     place: Place[Any],
     queries: Sequence[ListingQuery],
-    show: Callable[[Stored[Any]], BaseModel],
+    view: View,
     default_limit: int,
     call: Call,
 ) -> Response:
@@ -39,19 +40,15 @@ async def page(
     parent_id = place.parent_id(request)
     limit = parameters.limit(request, default_limit)
     query = chosen(queries, request)
-    listing, arguments = query.listing, query.arguments(request)
-    scope = f"{listing.key}:{call.caller.tenant}:{parent_id}"
+    within = query.keys(request, call.caller.tenant, parent_id)
+    scope = f"{within.key}:{call.caller.tenant}:{parent_id}"
     after = start_of(request, scope)
-    found = await call.stamp.reads.page(
-        listing,
-        tenant=call.caller.tenant,
-        parent_id=parent_id,
-        limit=limit,
-        after=after,
-        session=parameters.session(request),
-        **arguments,
+    documents, next_page = await call.stamp.reads.documents(
+        place.entity, within, limit, after, parameters.session(request)
     )
-    return page_response(request, [show(stored) for stored in found.entities], scope, found.after)
+    # A client that reads on to the end would push out of the cache what everybody else reads.
+    show = view.anew if after else view.of
+    return page_response(request, [*map(show, documents)], scope, next_page)
 
 
 async def summary(

@@ -126,7 +126,7 @@ class WriteHandler:
             return Response(204)
         with suppress(Unavailable):
             if self.place.is_readable_by(call.caller) and (
-                found := await call.stamp.reads.get(ref, status.session)
+                found := await call.stamp.reads.document(ref, status.session)
             ):
                 return self.place.response(201 if status.record.get("created") else 200, found)
         return None

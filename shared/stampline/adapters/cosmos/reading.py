@@ -34,7 +34,8 @@ async def among(
     proxy: ContainerProxy, allowed: Mapping[str, Collection[str]], options: dict[str, Any]
 ) -> list[Document]:
     """The documents in which each of these fields has one of its values."""
-    conditions, parameters = [], {}
+    conditions = []
+    parameters: dict[str, str] = {}
     for field, values in allowed.items():
         named = {f"@{field}{index}": value for index, value in enumerate(values)}
         conditions.append(f'c["{field}"] IN ({", ".join(named)})')

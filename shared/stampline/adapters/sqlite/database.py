@@ -41,7 +41,11 @@ class Database:
     connection that sees only what is on disk. So a commit can fall between any two statements.
     """
 
-    def __init__(self, path: Path | str, schema: str) -> None:
+    def __init__(
+        self, path: Path | str, schema: str, after_each: Callable[[], None] = lambda: None
+    ) -> None:
+        """`after_each` is called when a transaction has ended, whether stored or not."""
+        self._after_each = after_each
         self._writer = writer = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
             (version,) = writer.execute("PRAGMA user_version").fetchone()
@@ -116,6 +120,7 @@ class Database:
             raise
         finally:
             self._when_stored.clear()
+            self._after_each()
         return results
 
     def _take_deferred(self) -> list[_Statement]:

@@ -8,6 +8,7 @@ import orjson
 
 from stampline.adapters.embedded.keeper import Table, Value, etag
 from stampline.adapters.sqlite.database import Database
+from stampline.adapters.sqlite.recent import Recent, Row
 from stampline.core.ports import Document, KeyRange
 
 # Every write gives its document a new `lsn`, which is both its ETag and its place in the feed.
@@ -51,7 +52,8 @@ _PUT = "REPLACE INTO documents (container, partition, id, expires_at, body) {row
 class SqliteKeeper:
     def __init__(self, path: Path | str, region: str = "local") -> None:
         self.region = region
-        self._database = Database(path, _SCHEMA)
+        self._recent = Recent()
+        self._database = Database(path, _SCHEMA, self._recent.settle)
         for statement in _INDEXING:
             self._database.run(statement)
 
@@ -64,21 +66,35 @@ class SqliteKeeper:
     def get(
         self, container: str, partition: str, ids: Sequence[str], now: int
     ) -> dict[str, Document]:
+        found, unknown = {}, []
+        for id in ids:
+            if known := self._recent.documents.get((container, partition, id)):
+                found[id] = known
+            else:
+                unknown.append(id)
+        if not unknown:
+            return found
         database = self._database
         run = database.run if partition in database.deferred_subjects else database.run_apart
-        rows = run(
+        for lsn, body in run(
             f"SELECT lsn, body FROM documents WHERE container = ? AND partition = ? AND {_LIVE}"
-            f" AND id IN ({','.join('?' * len(ids))})",
+            f" AND id IN ({','.join('?' * len(unknown))})",
             container,
             partition,
             now,
-            *ids,
-        )
-        return {document["id"]: document for document in self._documents(rows)}
+            *unknown,
+        ):
+            _, document, _ = row = self._row(container, partition, lsn, body)
+            self._recent.keep(*row)
+            found[document["id"]] = document
+        return found
 
     def scan(self, container: str, within: KeyRange, limit: int, now: int) -> list[Document]:
-        rows = self._database.run(
-            "SELECT documents.lsn, body FROM sort_keys CROSS JOIN documents USING (lsn)"
+        question = container, within, limit
+        if (known := self._recent.scan(question)) is not None:
+            return known
+        found = self._database.run(
+            "SELECT partition, documents.lsn, body FROM sort_keys CROSS JOIN documents USING (lsn)"
             f" WHERE key = ? AND value > ? AND value < ? AND container = ? AND {_LIVE}"
             " AND partition = coalesce(?, partition)"
             f" ORDER BY value {'DESC' if within.descending else 'ASC'} LIMIT ?",
@@ -90,7 +106,9 @@ class SqliteKeeper:
             within.partition,
             limit,
         )
-        return self._documents(rows)
+        rows = [self._row(container, *each) for each in found]
+        self._recent.keep_scan(question, rows)
+        return [document for _, document, _ in rows]
 
     def since(self, container: str, place: int, limit: int, now: int) -> tuple[list[Document], int]:
         # The plus keeps SQLite from choosing the index by id, which it would then have to sort.
@@ -102,7 +120,7 @@ class SqliteKeeper:
             now,
             limit,
         )
-        return self._documents(rows), rows[-1][0] if rows else place
+        return [self._document(*row) for row in rows], rows[-1][0] if rows else place
 
     def head(self, container: str) -> int:
         return int(self._database.run("SELECT coalesce(max(lsn), 0) FROM documents")[0][0])
@@ -116,9 +134,11 @@ class SqliteKeeper:
         self, container: str, partition: str, document: Document, expires_at: int | None
     ) -> None:
         row = (container, partition, document["id"], expires_at, orjson.dumps(document))
+        self._recent.change((container, partition, document["id"]), document.get("sort", ()))
         self._database.defer(_PUT, row, subject=partition)
 
     def remove(self, container: str, partition: str, id: str) -> None:
+        self._recent.change((container, partition, id))
         self._database.run(f"DELETE FROM documents WHERE {_BY_ID}", container, partition, id)
 
     def expired(self, now: int) -> list[tuple[str, str, str]]:
@@ -129,13 +149,14 @@ class SqliteKeeper:
     def table(self, name: str, decode: Callable[[Any], Value]) -> Table[Any, Value]:
         return _JsonTable(self._database, f"replication_{name}", decode)
 
-    def _documents(self, rows: list[Any]) -> list[Document]:
-        documents = []
-        for lsn, body in rows:
-            document = orjson.loads(body)
-            document["_etag"] = etag(self.region, lsn)
-            documents.append(document)
-        return documents
+    def _row(self, container: str, partition: str, lsn: int, body: bytes) -> Row:
+        document = self._document(lsn, body)
+        return (container, partition, document["id"]), document, len(body)
+
+    def _document(self, lsn: int, body: bytes) -> Document:
+        document: dict[str, Any] = orjson.loads(body)
+        document["_etag"] = etag(self.region, lsn)
+        return document
 
 
 class _JsonTable(Generic[Value]):

@@ -7,8 +7,9 @@ import pytest
 
 from catalog.items import UpdateItem
 from stampline.core.clock import SECOND
-from stampline.core.errors import Unavailable
+from stampline.core.errors import Refused, Unavailable
 from stampline.core.probe import ProbeRun
+from stampline.core.status import Ticket
 from stampline.core.topology import COMMANDS
 from stampline.local.faults import Fault
 from tests.support.pipeline import ITEM, TIMINGS
@@ -85,9 +86,33 @@ async def test_commands_have_two_copies_while_one_of_them_tries_the_broker_again
         await east.accept(ITEM, EDIT)
     east.faults.replace([])
     await asyncio.sleep(QUICK.breaker_open_for)
-    await asyncio.gather(*(east.accept(ITEM, EDIT) for _ in range(4)))
+    trying = asyncio.create_task(east.accept(ITEM, EDIT))
+    # Arriving with it, the others would be part of its trial.
+    await asyncio.sleep(0)
+    await asyncio.gather(trying, *(east.accept(ITEM, EDIT) for _ in range(3)))
     assert await east.total("failovers") == 3 + 3
     assert await east.broker.depth(COMMANDS) == (1, 3, 0)
+
+
+async def test_commands_that_arrive_together_share_a_send_and_a_failover(
+    regions, east, monkeypatch
+):
+    attempts = hang(monkeypatch, east)
+    await asyncio.gather(*(east.accept(ITEM, EDIT) for _ in range(20)))
+    assert (len(attempts), await east.total("failovers")) == (1, 20)
+    assert await regions.west.broker.depth(COMMANDS) == (20, 20, 0)
+
+
+async def test_a_command_that_is_too_large_takes_none_of_its_company_with_it(regions, east):
+    commands = EDIT, UpdateItem(description="x" * 300_000), EDIT
+    outcomes = await asyncio.gather(
+        *(east.accept(ITEM, each) for each in commands), return_exceptions=True
+    )
+    assert [type(each) for each in outcomes] == [Ticket, Refused, Ticket]
+    assert (await east.broker.depth(COMMANDS), await regions.west.broker.depth(COMMANDS)) == (
+        (2, 0, 0),
+        (0, 2, 0),
+    )
 
 
 async def test_a_write_is_refused_only_while_both_brokers_are_down(regions, east):

@@ -1,13 +1,15 @@
 """Getting commands into a broker: the stamp's own, with a peer's as mirror and stand-in."""
 
 import asyncio
-from collections.abc import Sequence
+import sys
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
 from stampline.core.backend import Backend
 from stampline.core.clock import SECOND
 from stampline.core.counters import Counters
-from stampline.core.errors import Unavailable
+from stampline.core.errors import Refused, Unavailable
+from stampline.core.group_commit import GroupCommit
 from stampline.core.ports import Broker, Message
 from stampline.core.topology import COMMANDS
 
@@ -15,6 +17,7 @@ from stampline.core.topology import COMMANDS
 MIRROR = "stamplineMirror"
 
 _FAILURES_TO_OPEN = 3
+_CALLS_PER_GROUP = 100
 
 
 class Dispatcher:
@@ -26,8 +29,25 @@ class Dispatcher:
         self._failures = 0
         self._passed_over_until = 0.0
         self._on_trial_until = 0.0
+        # With no limit on lanes nobody waits in line, where the deadlines would not yet count.
+        self._groups = GroupCommit(self._flush, limit=_CALLS_PER_GROUP, lanes=sys.maxsize)
 
-    async def send(self, messages: Sequence[Message]) -> None:
+    def send(self, messages: Sequence[Message]) -> Awaitable[None]:
+        """Calls that arrive together share their deadlines, their failover and their mirror."""
+        return self._groups.submit(None, messages)
+
+    async def _flush(self, _: None, calls: list[Sequence[Message]]) -> Sequence[Exception | None]:
+        try:
+            await self._send([message for call in calls for message in call])
+        except Refused:
+            if len(calls) == 1:
+                raise
+            # Only the caller whose message it was is refused.
+            outcomes = await asyncio.gather(*map(self._send, calls), return_exceptions=True)
+            return [each if isinstance(each, Exception) else None for each in outcomes]
+        return [None] * len(calls)
+
+    async def _send(self, messages: Sequence[Message]) -> None:
         backend, timings = self._backend, self._backend.timings
         if backend.peer is None:
             await send_within(timings.accept_deadline, backend.broker, messages)
@@ -62,7 +82,7 @@ class Dispatcher:
         now = asyncio.get_running_loop().time()
         if now < self._passed_over_until:
             return True
-        # This one caller finds out whether it is back.
+        # This one group finds out whether it is back.
         self._passed_over_until = now + self._backend.timings.breaker_open_for
         self._on_trial_until = now + self._backend.timings.failover_after
         return False

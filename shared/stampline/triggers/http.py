@@ -44,7 +44,7 @@ def _to_request(req: func.HttpRequest, template: str, traceparent: str | None) -
         prefix=path.rsplit("/", template.count("/") + 1)[0],
         route_params=req.route_params,
         query={name.lower(): value for name, value in req.params.items()},
-        headers=dict(req.headers),
+        headers=req.headers,
         body=req.get_body(),
         traceparent=valid_traceparent(traceparent),
     )

@@ -64,17 +64,17 @@ def _tidy_object(
     known = _known(model)
     for key, value in content.items():
         if field := known.get(plain(key)):
-            name, annotation = field
-            if value is None and NoneType not in _alternatives(annotation):
+            name, kinds = field
+            if value is None and NoneType not in kinds:
                 continue
-            value = _tidy(annotation, value, path + name, errors)
+            value = _tidy(kinds, value, path + name, errors)
             if fields.setdefault(name, value) != value:
                 errors[path + name] = "is given twice, with different values"
     return fields
 
 
-def _tidy(annotation: Any, value: Any, path: str, errors: dict[str, str]) -> Any:
-    kinds = _alternatives(annotation) - {NoneType}
+def _tidy(alternatives: set[Any], value: Any, path: str, errors: dict[str, str]) -> Any:
+    kinds = alternatives - {NoneType}
     if kinds <= {int, float, Decimal}:
         # Left alone, pydantic would read true as 1 and "1_0" as 10.
         try:
@@ -88,7 +88,7 @@ def _tidy(annotation: Any, value: Any, path: str, errors: dict[str, str]) -> Any
             return _tidy_object(kind, value, f"{path}.", errors)
         if kind in (Any, object, dict, list):
             return _untyped(value)
-        arguments = [argument for argument in get_args(kind) if argument is not ...]
+        arguments = [_alternatives(each) for each in get_args(kind) if each is not ...]
         if isinstance(value, dict) and len(arguments) == 2:
             return {
                 key: _tidy(arguments[1], each, f"{path}.{printable(key)}", errors)
@@ -115,9 +115,9 @@ def plain(name: str) -> str:
 
 
 @cache
-def _known(model: type[BaseModel]) -> dict[str, tuple[str, Any]]:
+def _known(model: type[BaseModel]) -> dict[str, tuple[str, set[Any]]]:
     return {
-        plain(field.alias or name): (field.alias or name, field.annotation)
+        plain(field.alias or name): (field.alias or name, _alternatives(field.annotation))
         for name, field in model.model_fields.items()
     }
 

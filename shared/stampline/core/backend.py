@@ -1,5 +1,6 @@
 """One stamp's surroundings: its store, its broker, its clock and how long it waits."""
 
+import ssl
 from dataclasses import dataclass, field
 from random import Random, SystemRandom
 from typing import Any
@@ -9,6 +10,12 @@ from stampline.core.entity import Entity
 from stampline.core.hashing import as_guid
 from stampline.core.ports import Broker, EventHub, Noticeboard, Store
 from stampline.core.topology import Subscription
+
+
+class _SecureRandom(SystemRandom):
+    def randbytes(self, n: int) -> bytes:
+        """As unguessable as `os.urandom`, which costs a system call and a turn at the GIL."""
+        return ssl.RAND_bytes(n)
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Backend:
     noticeboard: Noticeboard
     timings: Timings = field(default_factory=Timings)
     clock: Clock = system_clock
-    random: Random = field(default_factory=SystemRandom)
+    random: Random = field(default_factory=_SecureRandom)
     # The hub region's store, if that is not `store`.
     hub: Store | None = None
     # Another stamp's broker, for failover and mirroring.

@@ -10,6 +10,8 @@ Result = TypeVar("Result")
 
 
 def run(main: Coroutine[Any, Any, Result]) -> Result:
+    # SQLite's threads need the GIL a few times for each commit, and would wait 5 ms each time.
+    sys.setswitchinterval(0.0003)
     if sys.platform == "win32":
         return asyncio.run(main)
     import uvloop

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from itertools import count
 from typing import Any
 
 from azure.functions.servicebus import ServiceBusMessage
@@ -40,15 +41,16 @@ class QueueListener:
         self._has_room = asyncio.Event()
 
     async def run(self) -> None:
-        now = asyncio.get_running_loop().time
+        now, numbers = asyncio.get_running_loop().time, count()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._renew_locks())
             while True:
                 await self._faults.until_clear(Fault.CONSUMER_STOPPED)
                 for delivery in await self._receive():
-                    self._held[id(delivery)] = (delivery, now() + self._renew_for)
+                    number = next(numbers)
+                    self._held[number] = (delivery, now() + self._renew_for)
                     self._unsettled += 1
-                    tasks.create_task(self._deliver(delivery))
+                    tasks.create_task(self._deliver(number, delivery))
 
     @property
     def _room(self) -> int:
@@ -66,7 +68,7 @@ class QueueListener:
             await asyncio.sleep(_PAUSE)
             return []
 
-    async def _deliver(self, delivery: Delivery) -> None:
+    async def _deliver(self, number: int, delivery: Delivery) -> None:
         # The fault may have been set while the receive was already waiting.
         if self._faults.active:
             await self._faults.until_clear(Fault.CONSUMER_STOPPED)
@@ -89,7 +91,7 @@ class QueueListener:
             pass  # The consumer has logged why.
         except Exception:
             log.exception("%s failed", self._function.name)
-        del self._held[id(delivery)]
+        del self._held[number]
         self._has_room.set()
         while True:
             try:

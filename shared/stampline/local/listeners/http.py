@@ -25,6 +25,8 @@ _PARAMETER = re.compile(r"{(?P<rest>\*{0,2})(?P<name>\w+)[^}?]*(?P<optional>\??)
 
 @dataclass(frozen=True)
 class _Endpoint:
+    # The first segment in lower case, or None if that is a parameter.
+    first: str | None
     pattern: re.Pattern[str]
     function: Function
 
@@ -37,8 +39,10 @@ class HttpListener:
 
     def add(self, function: Function, prefix: str) -> None:
         template = f"{prefix}/{function.trigger.get('route', function.name)}"
-        pattern = "".join(_segment(part) for part in template.split("/") if part) + "/?"
-        self._endpoints.append(_Endpoint(re.compile(pattern, re.IGNORECASE), function))
+        parts = [part for part in template.split("/") if part]
+        pattern = "".join(map(_segment, parts)) + "/?"
+        first = parts[0].lower() if parts and not _PARAMETER.fullmatch(parts[0]) else None
+        self._endpoints.append(_Endpoint(first, re.compile(pattern, re.IGNORECASE), function))
         # A literal segment takes precedence over a parameter.
         self._endpoints.sort(key=lambda endpoint: endpoint.pattern.groups)
 
@@ -93,8 +97,9 @@ class HttpListener:
 
     def _route(self, method: str, path: str) -> tuple[Function, dict[str, str]]:
         allowed: list[str] = []
+        firsts = path[1:].partition("/")[0].lower(), None
         for endpoint in self._endpoints:
-            if match := endpoint.pattern.fullmatch(path):
+            if endpoint.first in firsts and (match := endpoint.pattern.fullmatch(path)):
                 methods = endpoint.function.trigger.get("methods") or [method]
                 if method in methods:
                     found = match.groupdict().items()

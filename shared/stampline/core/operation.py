@@ -11,6 +11,7 @@ from stampline.core.callers import ID_PATTERN, Caller, partition_of
 from stampline.core.clock import SECOND
 from stampline.core.entity import Decider, Entity, Ref
 from stampline.core.errors import NewerFormat, Undecodable
+from stampline.core.hashing import derived_id
 from stampline.core.model import Command, Model
 
 # The version of every stored document and queued message.
@@ -101,6 +102,11 @@ class Operation:
             raise Undecodable(_summary(error)) from None
         except ValueError as error:
             raise Undecodable(str(error)) from None
+
+
+def made_up_id(operation: str) -> str:
+    """The id of the entity that an operation creates, if its caller chose none."""
+    return derived_id("entity", operation)
 
 
 def check_format(version: int) -> None:

@@ -88,17 +88,15 @@ class Processor:
     async def _attempt(
         self, where: _Where, jobs: list[_Job], *, optimistic: bool
     ) -> Sequence[_Result]:
-        """An optimistic attempt does not look for earlier records, and tries creations blind."""
         store, partition = where.store, where.partition
         operations = [job.operation for job in jobs]
-        ids = [id for each in operations for id in Transaction.documents_for(each, store.region)]
-        if not optimistic:
-            ids += [each.envelope.operation for each in operations]
-        if optimistic and all(map(_likely_new, operations)):
-            transaction = Transaction(store, partition, {})
-        else:
-            found = await store.read(DATA, partition, list(dict.fromkeys(ids)))
-            transaction = Transaction(store, partition, found.documents)
+        ids = {
+            id: None
+            for each in operations
+            for id in Transaction.documents_for(each, store.region, optimistic=optimistic)
+        }
+        documents = (await store.read(DATA, partition, [*ids])).documents if ids else {}
+        transaction = Transaction(store, partition, ids, documents)
 
         results: list[_Result] = [None] * len(jobs)
         for index in sorted(range(len(jobs)), key=lambda at: operations[at].envelope.accepted_at):
@@ -128,11 +126,3 @@ class Processor:
                 log.info("Operation %s was rejected: %s", record["id"], error["code"], extra=fields)
             else:
                 telemetry.accept_to_apply.record(max(0, now - record["acceptedAt"]) / SECOND, about)
-
-
-def _likely_new(operation: Operation) -> bool:
-    return (
-        operation.decider.creates
-        and operation.ref.parent_id is None
-        and operation.envelope.if_match is None
-    )

@@ -1,6 +1,6 @@
 """Deciding a group of operations on one partition, and the single batch that results."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ from stampline.core.errors import Conflict, Rejected, TargetMissing, Unavailable
 from stampline.core.fold import Fold, content_tag
 from stampline.core.journal import fold_on, whole_fold
 from stampline.core.model import Deletion, Event
-from stampline.core.operation import Operation
+from stampline.core.operation import Operation, made_up_id
 from stampline.core.ports import Document, Store, Write
 from stampline.core.records import Record, journal_of
 from stampline.core.saving import own_fields, save
@@ -32,8 +32,13 @@ class _Subject:
 
 
 class Transaction:
-    def __init__(self, store: Store, partition: str, documents: Mapping[str, Document]) -> None:
-        """`documents` is what the store held when it was read; the batch fails if that changed."""
+    def __init__(
+        self, store: Store, partition: str, read: Collection[str], documents: Mapping[str, Document]
+    ) -> None:
+        """`documents` is what the store held of the ids that were `read`. Any other is taken to be
+        absent. The batch fails if either is not so.
+        """
+        self._read = read
         self._store = store
         self._partition = partition
         self._documents = documents
@@ -42,10 +47,15 @@ class Transaction:
         self._shares: dict[Entity[Any], Share] = {}
 
     @staticmethod
-    def documents_for(operation: Operation, region: str) -> list[str]:
-        ref, parent = operation.ref, operation.ref.parent
-        share = [tallies.share_id(ref.entity, region)] if ref.entity.tallies else []
-        return [ref.document_id, *([parent.document_id] if parent else []), *share]
+    def documents_for(operation: Operation, region: str, *, optimistic: bool) -> list[str]:
+        """An optimist looks neither for an earlier record nor for an entity that is likely new."""
+        ref = operation.ref
+        ids = [] if optimistic and _likely_new(operation) else [ref.document_id]
+        if parent := ref.parent:
+            ids.append(parent.document_id)
+        if ref.entity.tallies:
+            ids.append(tallies.share_id(ref.entity, region))
+        return ids if optimistic else [*ids, operation.envelope.operation]
 
     async def decide(self, operation: Operation, *, may_wait: bool) -> None:
         """Adds the operation's record to the batch, unless it already has one."""
@@ -167,9 +177,20 @@ class Transaction:
             return [save(own_fields(document), document)]
         if self._is_contested(ref):
             # The delete would beat a creation in another region, and no feed would show it.
+            if ref.document_id not in self._read:
+                raise Conflict("only a read can tell that the entity is absent")
             return []
         absent = {"id": ref.document_id, "partition": self._partition}
         return [Write("create", absent), Write("delete", absent)]
+
+
+def _likely_new(operation: Operation) -> bool:
+    ref, envelope = operation.ref, operation.envelope
+    return (
+        operation.decider.creates
+        and envelope.if_match is None
+        and (ref.parent_id is None or ref.id == made_up_id(envelope.operation))
+    )
 
 
 def _by_acceptance(operation: Operation) -> bool:

@@ -12,7 +12,7 @@ from stampline.core.errors import Unavailable
 from stampline.core.hashing import derived_id
 from stampline.core.intake import Submission
 from stampline.core.model import Command
-from stampline.core.operation import Envelope
+from stampline.core.operation import Envelope, made_up_id
 from stampline.core.status import RUNNING, Status, Ticket, wait_for
 from stampline.web import parameters, tokens
 from stampline.web.bodies import json_body, validated
@@ -94,9 +94,7 @@ class WriteHandler:
         else:
             operation = call.stamp.backend.new_id()
 
-        ref = Ref(
-            self.place.entity, id or derived_id("entity", operation), parent_id, call.caller.tenant
-        )
+        ref = Ref(self.place.entity, id or made_up_id(operation), parent_id, call.caller.tenant)
         tags = parameters.if_match(request)
         # Nothing can match an entity whose id is only now being made up.
         if_match = tags if id else None

@@ -1,9 +1,10 @@
+from functools import partial
 from itertools import count
 
 import pytest
 
 from catalog.items import UpdateItem
-from stampline.core import sweeper
+from stampline.core import receipts, sweeper
 from stampline.core.clock import SECOND
 from stampline.core.errors import Throttled, Unavailable
 from stampline.core.sweeper import outbox_lag
@@ -84,6 +85,36 @@ async def test_a_dead_trigger_is_replaced_with_bounded_state_and_one_grace(pipel
     assert 20 <= len((await pipeline.stamp.sweeper._place())["suspects"]) < 30
     await sweep_for(pipeline, TIMINGS.sweep_grace)
     assert await amounts(pipeline) == list(range(1, 200))
+
+
+async def test_a_feed_that_never_runs_dry_causes_no_resending(pipeline, monkeypatch):
+    monkeypatch.setattr(sweeper, "_PAGES_PER_SWEEP", 5)
+    monkeypatch.setattr(receipts, "_MAX_LISTED", 60)
+    monkeypatch.setattr(receipts, "pages", partial(receipts.pages, size=5))
+    changes, sent = pipeline.store.changes, []
+
+    async def after_another_write(*arguments):
+        sent.append(len(sent) + 1)
+        await pipeline.send(ACCOUNT, Deposit(amount=sent[-1]))
+        await pipeline.follow_feed()
+        return await changes(*arguments)
+
+    pipeline.store.changes = after_another_write
+    await sweep_for(pipeline, 4 * TIMINGS.sweep_grace)
+    assert await amounts(pipeline) == sent
+
+
+async def test_a_sweeper_that_is_far_behind_resends_nothing_as_it_catches_up(pipeline, monkeypatch):
+    monkeypatch.setattr(sweeper, "_PAGES_PER_SWEEP", 2)
+    monkeypatch.setattr(sweeper, "_PAGE", 2)
+    monkeypatch.setattr(receipts, "_MAX_LISTED", 20)
+    monkeypatch.setattr(receipts, "pages", partial(receipts.pages, size=5))
+    for amount in range(1, 100):
+        await pipeline.send(ACCOUNT, Deposit(amount=amount))
+        await pipeline.follow_feed()
+        pipeline.now += 30 * SECOND
+    await sweep_for(pipeline, 4 * TIMINGS.sweep_grace)
+    assert await amounts(pipeline) == list(range(1, 100))
 
 
 async def test_a_new_stamp_sweeps_its_first_commit_but_no_history(pipeline):

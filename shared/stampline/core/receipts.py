@@ -42,11 +42,14 @@ async def write(backend: Backend, handled: Sequence[Document]) -> None:
         await backend.store.commit(RECEIPTS, id, [Write("upsert", receipt)])
 
 
-async def listed_since(backend: Backend, time: int) -> set[str]:
+async def listed_since(backend: Backend, time: int) -> dict[str, int]:
+    """The marks in the receipts since then, each with the time of the last that has it."""
     within = sort_keys.past(sort_keys.under(_KEY, backend.name), sort_keys.encode(time))
-    marks: set[str] = set()
+    marks: dict[str, int] = {}
     async for page in pages(backend.store, within, container=RECEIPTS):
-        marks.update(mark for receipt in page for mark in receipt["marks"].split())
+        for receipt in page:
+            *_, written_at, _ = sort_keys.split(receipt["sort"][_KEY])
+            marks |= dict.fromkeys(receipt["marks"].split(), sort_keys.decode(written_at))
         if len(marks) > _MAX_LISTED:
             break
     return marks

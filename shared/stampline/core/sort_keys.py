@@ -24,6 +24,10 @@ def encode(number: int) -> str:
     return (number + 2**63).to_bytes(8).hex()
 
 
+def decode(part: str) -> int:
+    return int(part, 16) - 2**63
+
+
 def sortable(value: object) -> str:
     """For the values of one field. None comes first, and a time with no zone is in UTC."""
     match value:
@@ -54,6 +58,10 @@ def _sortable_number(number: Decimal) -> str:
 
 def join(*parts: str) -> str:
     return _SEPARATOR.join(parts)
+
+
+def split(key: str) -> list[str]:
+    return key.split(_SEPARATOR)
 
 
 def under(key: str, *prefix: str, partition: str | None = None) -> KeyRange:

@@ -86,7 +86,8 @@ class Sweeper:
         # Instances' clocks differ, and a receipt takes a moment to be written.
         slack = round(backend.timings.quiet_period * SECOND)
         listed = await receipts.listed_since(backend, place["caughtUpAt"] - slack)
-        earlier = (_Suspect(*each) for each in place["suspects"])
+        earlier = [_Suspect(*each) for each in place["suspects"]]
+        receipt_times = {listed[each.mark] for each in earlier if each.mark in listed}
         suspects = {each[:2]: each for each in earlier if each.mark not in listed}
 
         continuation, caught_up = place["continuation"], False
@@ -109,14 +110,19 @@ class Sweeper:
                 # The trigger may never see a version that has been replaced. A busy document is
                 # always a suspect, so each of its versions gets a grace of its own.
                 suspects.pop(address, None)
-                if mark not in listed:
+                if mark in listed:
+                    receipt_times.add(listed[mark])
+                else:
                     suspects[address] = _Suspect(*address, mark, now)
 
+        # A busy feed never runs dry. But the trigger follows it in the same order, so what is still
+        # unread is in no earlier receipt than what has just been matched.
+        passed = min(receipt_times, default=0)
         await self._report_lag(suspects.values(), now)
         failure = await self._resend(suspects, oldest_allowed)
         moved = {
             **own_fields(place),
-            "caughtUpAt": now if caught_up else place["caughtUpAt"],
+            "caughtUpAt": now if caught_up else max(passed, place["caughtUpAt"]),
             "continuation": continuation,
             "suspects": [[*each] for each in suspects.values()],
         }

@@ -1,5 +1,6 @@
 """The store's rules for one region: conditions, limits, expiry and the feed."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 
 from stampline.adapters.embedded.keeper import Keeper
@@ -39,6 +40,9 @@ class EmbeddedStore:
     async def changes(self, container: Container, continuation: str | None, limit: int) -> Changes:
         start = int(continuation or 0)
         documents, place = self.keeper.since(container.name, start, limit, self._clock())
+        if len(documents) == limit:
+            # A reader with many pages to go must let requests in between them.
+            await asyncio.sleep(0)
         return Changes(documents, str(place))
 
     async def head(self, container: Container) -> str:

@@ -1,6 +1,7 @@
 """Failover to a peer's broker, and the mirror."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -113,6 +114,16 @@ async def test_a_command_that_is_too_large_takes_none_of_its_company_with_it(reg
         (2, 0, 0),
         (0, 2, 0),
     )
+
+
+async def test_a_command_of_any_size_is_either_refused_or_queued_with_its_mirror(regions, east):
+    accepted = 0
+    for size in range(253 * 1024, 256 * 1024, 16):
+        with suppress(Refused):
+            await east.accept(ITEM, UpdateItem(description="x" * size))
+            accepted += 1
+    assert 0 < accepted == (await east.broker.depth(COMMANDS)).active
+    assert accepted == (await regions.west.broker.depth(COMMANDS)).scheduled
 
 
 async def test_a_write_is_refused_only_while_both_brokers_are_down(regions, east):

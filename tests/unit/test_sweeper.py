@@ -1,3 +1,4 @@
+from collections import deque
 from functools import partial
 from itertools import count
 
@@ -7,6 +8,7 @@ from catalog.items import UpdateItem
 from stampline.core import receipts, sweeper
 from stampline.core.clock import SECOND
 from stampline.core.errors import Throttled, Unavailable
+from stampline.core.ports import Changes
 from stampline.core.sweeper import outbox_lag
 from stampline.core.topology import DATA
 from stampline.local.faults import Fault
@@ -87,21 +89,83 @@ async def test_a_dead_trigger_is_replaced_with_bounded_state_and_one_grace(pipel
     assert await amounts(pipeline) == list(range(1, 200))
 
 
-async def test_a_feed_that_never_runs_dry_causes_no_resending(pipeline, monkeypatch):
+@pytest.mark.parametrize("trigger_dead_for", [0, 400])
+async def test_a_feed_that_never_runs_dry_causes_no_resending(
+    pipeline, monkeypatch, trigger_dead_for
+):
     monkeypatch.setattr(sweeper, "_PAGES_PER_SWEEP", 5)
     monkeypatch.setattr(receipts, "_MAX_LISTED", 60)
     monkeypatch.setattr(receipts, "pages", partial(receipts.pages, size=5))
     changes, sent = pipeline.store.changes, []
+    revived_at = pipeline.now + trigger_dead_for * SECOND
 
     async def after_another_write(*arguments):
         sent.append(len(sent) + 1)
         await pipeline.send(ACCOUNT, Deposit(amount=sent[-1]))
-        await pipeline.follow_feed()
+        await pipeline.follow_feed(skip=pipeline.now < revived_at)
         return await changes(*arguments)
 
     pipeline.store.changes = after_another_write
+    await sweep_for(pipeline, trigger_dead_for)
+    before = len(sent)
     await sweep_for(pipeline, 4 * TIMINGS.sweep_grace)
-    assert await amounts(pipeline) == sent
+    published = await amounts(pipeline)
+    assert ({*published}, [each for each in published if each > before]) == ({*sent}, sent[before:])
+
+
+class RangedFeed:
+    """A feed whose ranges take turns, as Cosmos DB's do, each with a trigger of its own."""
+
+    def __init__(self, pipeline, count):
+        self._pipeline, self._place = pipeline, None
+        self._ranges = [[] for _ in range(count)]
+        self._unrelayed = [deque() for _ in range(count)]
+        self.sent = 0
+        pipeline.store.changes = self._changes
+
+    async def write(self, number):
+        self.sent += 1
+        await self._pipeline.send(ACCOUNT._replace(id=f"a{number}"), Deposit(amount=self.sent))
+        documents, self._place = await self._pipeline.raw_store.changes(DATA, self._place, 9)
+        (record,) = [each for each in documents if each.get("events")]
+        self._ranges[number].append(record)
+        self._unrelayed[number].append(record)
+
+    async def relay(self, number, lag):
+        waiting = self._unrelayed[number]
+        while waiting and waiting[0]["acceptedAt"] + lag * SECOND <= self._pipeline.now:
+            await self._pipeline.stamp.feed.handle([waiting.popleft()])
+
+    async def _changes(self, container, continuation, limit):
+        start = [(number, 0) for number in range(len(self._ranges))]
+        places = deque(continuation if isinstance(continuation, list) else start)
+        for _ in self._ranges:
+            number, at = places.popleft()
+            documents = self._ranges[number][at : at + limit]
+            places.append((number, at + len(documents)))
+            if documents:
+                break
+        return Changes(documents, [*places])
+
+
+@pytest.mark.parametrize(("ranges", "lag", "pages"), [(2, 80, 200), (8, 110, 200), (2, 0, 2)])
+async def test_nothing_is_resent_when_the_feeds_ranges_are_out_of_step(
+    pipeline, monkeypatch, ranges, lag, pages
+):
+    """The first is busy. Either its trigger lags, or the sweeper falls behind in it."""
+    monkeypatch.setattr(sweeper, "_PAGE", 5)
+    monkeypatch.setattr(sweeper, "_MAX_SUSPECTS", 20)
+    monkeypatch.setattr(sweeper, "_PAGES_PER_SWEEP", pages)
+    feed = RangedFeed(pipeline, ranges)
+    for second in range(700):
+        for number in range(ranges):
+            if second < 300 and second % (10 if number else 2 if lag else 1) == 0:
+                await feed.write(number)
+            await feed.relay(number, 0 if number else lag)
+        if second % 10 == 0:
+            await pipeline.stamp.sweeper.sweep()
+        pipeline.now += SECOND
+    assert sorted(await amounts(pipeline)) == list(range(1, feed.sent + 1))
 
 
 async def test_a_sweeper_that_is_far_behind_resends_nothing_as_it_catches_up(pipeline, monkeypatch):

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from stampline.adapters.cosmos import shared_reads
+from stampline.adapters.cosmos.reading import by_addresses
 from stampline.core.ports import Write
 from stampline.core.topology import DATA
 from tests.wire.azure import services
@@ -61,6 +62,23 @@ async def test_each_reader_gets_only_what_it_asked_for(azure, store, partitions)
         owners = {id: document["owner"] for id, document in documents.items()}
         assert owners == {id: key for id in ids if id != "absent"}
     assert found[-1].documents == {}
+
+
+async def test_the_largest_crowd_fetches_nothing_that_nobody_asked_for(azure, store, monkeypatch):
+    """Every partition has every id, as when children are named after their users."""
+    ids, fetched = "abcdefgh", []
+    keys = [str(uuid.uuid4()) for _ in range(128)]
+    for key in keys:
+        await store.commit(DATA, key, [Write("create", {"id": id, "partition": key}) for id in ids])
+
+    async def counted(*arguments):
+        fetched.extend(documents := await by_addresses(*arguments))
+        return documents
+
+    monkeypatch.setattr(shared_reads, "by_addresses", counted)
+    monkeypatch.setattr(shared_reads, "DEADLINE", 10)
+    await asyncio.gather(*(store.read(DATA, key, ids[at % 2 :: 2]) for at, key in enumerate(keys)))
+    assert len(fetched) == 128 * 4
 
 
 async def test_a_shared_read_gives_the_same_etag_and_session_as_a_lone_one(store, partitions):

@@ -10,7 +10,7 @@ from stampline.core.clock import SECOND
 from stampline.core.counters import Counters
 from stampline.core.errors import Refused, Unavailable
 from stampline.core.group_commit import GroupCommit
-from stampline.core.ports import Broker, Message
+from stampline.core.ports import MAX_MESSAGE_BYTES, Broker, Message
 from stampline.core.topology import COMMANDS
 
 # The property of a mirrored copy, which the consumer expects to be a duplicate.
@@ -18,6 +18,8 @@ MIRROR = "stamplineMirror"
 
 _FAILURES_TO_OPEN = 3
 _CALLS_PER_GROUP = 100
+# This leaves room for the broker's framing, and for the properties of a mirror or a retry.
+_LARGEST = MAX_MESSAGE_BYTES - 2 * 1024
 
 
 class Dispatcher:
@@ -34,17 +36,14 @@ class Dispatcher:
 
     def send(self, messages: Sequence[Message]) -> Awaitable[None]:
         """Calls that arrive together share their deadlines, their failover and their mirror."""
+        for message in messages:
+            if len(message.body) > _LARGEST:
+                # Here, because a broker would refuse the whole group.
+                raise Refused(f"a command has at most {_LARGEST} bytes")
         return self._groups.submit(None, messages)
 
-    async def _flush(self, _: None, calls: list[Sequence[Message]]) -> Sequence[Exception | None]:
-        try:
-            await self._send([message for call in calls for message in call])
-        except Refused:
-            if len(calls) == 1:
-                raise
-            # Only the caller whose message it was is refused.
-            outcomes = await asyncio.gather(*map(self._send, calls), return_exceptions=True)
-            return [each if isinstance(each, Exception) else None for each in outcomes]
+    async def _flush(self, _: None, calls: list[Sequence[Message]]) -> Sequence[None]:
+        await self._send([message for call in calls for message in call])
         return [None] * len(calls)
 
     async def _send(self, messages: Sequence[Message]) -> None:

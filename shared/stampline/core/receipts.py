@@ -1,6 +1,6 @@
 """A receipt lists the changes that one batch of the feed dealt with."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import lru_cache
 
 from stampline.core import sort_keys
@@ -50,6 +50,10 @@ async def listed_since(backend: Backend, time: int) -> dict[str, int]:
         for receipt in page:
             *_, written_at, _ = sort_keys.split(receipt["sort"][_KEY])
             marks |= dict.fromkeys(receipt["marks"].split(), sort_keys.decode(written_at))
-        if len(marks) > _MAX_LISTED:
+        if is_cut_short(marks):
             break
     return marks
+
+
+def is_cut_short(listed: Sized) -> bool:
+    return len(listed) > _MAX_LISTED

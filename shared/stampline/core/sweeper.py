@@ -89,6 +89,7 @@ class Sweeper:
         earlier = [_Suspect(*each) for each in place["suspects"]]
         receipt_times = {listed[each.mark] for each in earlier if each.mark in listed}
         suspects = {each[:2]: each for each in earlier if each.mark not in listed}
+        carried_over = len(suspects)
 
         continuation, caught_up = place["continuation"], False
         oldest_allowed = now - backend.timings.sweep_grace * SECOND
@@ -115,20 +116,30 @@ class Sweeper:
                 else:
                     suspects[address] = _Suspect(*address, mark, now)
 
-        # A busy feed never runs dry. But the trigger follows it in the same order, so what is still
-        # unread is in no earlier receipt than what has just been matched.
-        passed = min(receipt_times, default=0)
+        passed = now if caught_up else self._passed(listed, receipt_times, carried_over)
         await self._report_lag(suspects.values(), now)
         failure = await self._resend(suspects, oldest_allowed)
         moved = {
             **own_fields(place),
-            "caughtUpAt": now if caught_up else max(passed, place["caughtUpAt"]),
+            "caughtUpAt": max(passed, place["caughtUpAt"]),
             "continuation": continuation,
             "suspects": [[*each] for each in suspects.values()],
         }
         await backend.store.commit(RECEIPTS, self._id, [save(moved, place)])
         if failure:
             raise failure
+
+    def _passed(self, listed: Mapping[str, int], matched: set[int], carried_over: int) -> int:
+        """The time before which no receipt is needed any more, for a feed that never runs dry.
+
+        The trigger reads each range of the feed in the same order. So a change that is still unread
+        is in no earlier receipt than those just `matched`, if its range had a turn.
+        """
+        if not matched:
+            return max(listed.values()) if receipts.is_cut_short(listed) else 0
+        # Suspects in one range can keep the others from their turn, until their grace is over.
+        was_held_up = carried_over > _MAX_SUSPECTS / 2
+        return min(matched) - round(self._backend.timings.sweep_grace * SECOND) * was_held_up
 
     async def _resend(
         self, suspects: dict[tuple[str, str], _Suspect], seen_by: float

@@ -45,7 +45,7 @@ class View:
         self._entity = entity
         self._show = show or _whole(entity)
         # `functools.wraps` copies the mark to a wrapper, of which nothing was declared.
-        self._is_cached = show is None or getattr(show, _MARK, None) is show
+        self._is_cached = getattr(self._show, _MARK, None) is self._show
         self._remembered = lru_cache(_REMEMBERED)(self._as_json)
         self.model = model_of(self._show)
 

@@ -1,6 +1,6 @@
-"""The two ways to ask Cosmos DB for documents: a point read and a query."""
+"""Asking Cosmos DB for documents, by a point read or a query."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from azure.cosmos.aio import ContainerProxy
@@ -20,7 +20,7 @@ class LastHeaders:
         self.headers = headers
 
 
-async def point_read(proxy: ContainerProxy, id: str, options: dict[str, Any]) -> list[Document]:
+async def _point_read(proxy: ContainerProxy, id: str, options: dict[str, Any]) -> list[Document]:
     try:
         return [await proxy.read_item(id, **options)]
     except CosmosResourceNotFoundError as error:
@@ -30,18 +30,27 @@ async def point_read(proxy: ContainerProxy, id: str, options: dict[str, Any]) ->
         return []
 
 
-async def among(
-    proxy: ContainerProxy, allowed: Mapping[str, Collection[str]], options: dict[str, Any]
+async def by_ids(
+    proxy: ContainerProxy, ids: Sequence[str], options: dict[str, Any]
 ) -> list[Document]:
-    """The documents in which each of these fields has one of its values."""
-    conditions = []
-    parameters: dict[str, str] = {}
-    for field, values in allowed.items():
-        named = {f"@{field}{index}": value for index, value in enumerate(values)}
-        conditions.append(f'c["{field}"] IN ({", ".join(named)})')
-        parameters |= named
-    text = f"SELECT * FROM c WHERE {' AND '.join(conditions)}"
-    return await query(proxy, text, parameters, len(parameters), options)
+    """Within the partition that `options` names."""
+    if len(ids) == 1:
+        return await _point_read(proxy, ids[0], options)
+    names = {f"@id{index}": id for index, id in enumerate(ids)}
+    text = f"SELECT * FROM c WHERE c.id IN ({', '.join(names)})"
+    return await query(proxy, text, names, len(ids), options)
+
+
+async def by_addresses(
+    proxy: ContainerProxy, key: str, addresses: Collection[tuple[str, str]], options: dict[str, Any]
+) -> list[Document]:
+    """Each address is a value of the partition `key`, and an id."""
+    terms, values = [], {}
+    for index, (partition, id) in enumerate(addresses):
+        terms.append(f'c["{key}"] = @p{index} AND c.id = @id{index}')
+        values[f"@p{index}"], values[f"@id{index}"] = partition, id
+    text = f"SELECT * FROM c WHERE {' OR '.join(terms)}"
+    return await query(proxy, text, values, len(addresses), options)
 
 
 async def query(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from azure.cosmos.aio import ContainerProxy
 
 from stampline.adapters.cosmos.failures import translated
-from stampline.adapters.cosmos.reading import SESSION_TOKEN, LastHeaders, among
+from stampline.adapters.cosmos.reading import SESSION_TOKEN, LastHeaders, by_addresses
 from stampline.core.errors import Refused, Unavailable
 from stampline.core.group_commit import GroupCommit
 from stampline.core.ports import Document, Found
@@ -25,7 +25,7 @@ READS_PER_QUERY = 4
 DEADLINE = 1.0
 _GROUP_LIMIT = 128
 # This keeps a query far below Cosmos DB's limit of 512 KB.
-_IDS_PER_READ = 8
+_IDS_PER_READ = 4
 
 
 class _Wanted(NamedTuple):
@@ -63,18 +63,14 @@ class SharedReads:
     async def _together(
         self, proxy: ContainerProxy, key: str, ranges: list[dict[str, Any]], reads: list[_Wanted]
     ) -> list[Found]:
-        allowed = {
-            key: {each.partition for each in reads},
-            "id": {id for each in reads for id in each.ids},
-        }
-        # By partition and id, since two partitions, and so two tenants, can use one id.
+        addresses = {(partition, id) for partition, ids in reads for id in ids}
         documents: dict[tuple[str, str], Document] = {}
         sessions: dict[str, str | None] = {}
 
         async def ask(feed_range: dict[str, Any]) -> None:
             last = LastHeaders()
             options = {"feed_range": feed_range, "response_hook": last, **self._routing()}
-            for document in await among(proxy, allowed, options):
+            for document in await by_addresses(proxy, key, addresses, options):
                 documents[document[key], document["id"]] = document
                 sessions[document[key]] = last.headers.get(SESSION_TOKEN)
 

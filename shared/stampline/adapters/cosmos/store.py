@@ -10,7 +10,7 @@ from azure.cosmos.aio import ContainerProxy
 
 from stampline.adapters.cosmos.account import Account
 from stampline.adapters.cosmos.failures import translated
-from stampline.adapters.cosmos.reading import SESSION_TOKEN, LastHeaders, among, point_read, query
+from stampline.adapters.cosmos.reading import SESSION_TOKEN, LastHeaders, by_ids, query
 from stampline.adapters.cosmos.shared_reads import SharedReads
 from stampline.adapters.limits import check_scan, encode_batch
 from stampline.adapters.settings import HUB_REGION, BadSetting
@@ -42,10 +42,7 @@ class CosmosStore:
         async with translated():
             proxy = await self._proxy(container)
             options = {"partition_key": partition, "response_hook": last, **self._routing(session)}
-            if len(ids) == 1:
-                documents = await point_read(proxy, ids[0], options)
-            else:
-                documents = await among(proxy, {"id": ids}, options)
+            documents = await by_ids(proxy, ids, options)
         return Found({each["id"]: each for each in documents}, last.headers.get(SESSION_TOKEN))
 
     async def scan(

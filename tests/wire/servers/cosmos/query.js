@@ -30,15 +30,20 @@ function valueOf(node, parameters = []) {
   return parameters.find(({ name }) => name === node.name)?.value;
 }
 
-/** The values of a `c.field IN (...)` that must hold. As an index would, they narrow the search. */
+/** The values to which a condition limits a field. As an index would, they narrow the search. */
 function valuesNamed(field, condition, parameters) {
-  if (condition?.operator === "AND") {
-    const { left, right } = condition;
-    return valuesNamed(field, left, parameters) ?? valuesNamed(field, right, parameters);
+  const { type, operator, left, right, value, list } = condition ?? {};
+  const inner = (side) => valuesNamed(field, side, parameters);
+  const isField = (node) => `/${keysOf(node)?.join("/")}` === field;
+  if (operator === "AND") return inner(left) ?? inner(right);
+  if (operator === "OR") {
+    const sides = [inner(left), inner(right)];
+    return sides.includes(undefined) ? undefined : sides.flat();
   }
-  if (condition?.type !== "scalar_in_expression") return undefined;
-  if (`/${keysOf(condition.value)?.join("/")}` !== field) return undefined;
-  return new Set(condition.list.map((node) => valueOf(node, parameters)));
+  const values = (nodes) => nodes.map((node) => valueOf(node, parameters));
+  if (type === "scalar_in_expression" && isField(value)) return values(list);
+  const isEquality = operator === "=" && right.type === "parameter_name";
+  return isEquality && isField(left) ? values([right]) : undefined;
 }
 
 function query({ container, range, partition, headers, body }) {
@@ -47,7 +52,10 @@ function query({ container, range, partition, headers, body }) {
   checkIndexed(container.definition.indexingPolicy, clauses);
   if (!range) checkServableAcrossRanges(clauses, headers);
 
-  const named = (field) => valuesNamed(field, clauses.where?.condition, body.parameters);
+  const named = (field) => {
+    const values = valuesNamed(field, clauses.where?.condition, body.parameters);
+    return values && new Set(values);
+  };
   const partitions =
     partition === undefined ? named(container.definition.partitionKey.paths[0]) : [partition];
   const ranges = range ? [range] : container.ranges;

@@ -13,6 +13,7 @@ from stampline.core.clock import SECOND
 from stampline.core.errors import Conflict, NewerFormat, Unavailable
 from stampline.core.ports import KeyRange, Message, Write
 from stampline.core.topology import COMMANDS, DATA
+from stampline.local.drill.loop import SimulatedLoop
 from stampline.local.faults import Faults
 from stampline.local.functions import Function
 from stampline.local.listeners.queue import QueueListener
@@ -149,6 +150,27 @@ async def test_a_listener_that_cannot_settle_does_not_take_in_the_backlog():
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(listener.run(), 0.3)
     assert len(invoked) == 8
+
+
+def test_a_listener_keeps_the_lock_of_a_slow_message_and_renews_no_quick_ones(monkeypatch):
+    loop, invoked, renewed = SimulatedLoop(), [], set()
+
+    async def body(message):
+        invoked.append(message.message_id)
+        await asyncio.sleep(200 if message.message_id == "slow" else 3)
+
+    async def listen():
+        await broker.send(COMMANDS.name, [Message(id, b"{}") for id in ["slow", *["quick"] * 99]])
+        function = Function("f", {"name": "message"}, None, body, False, True)
+        listener = QueueListener(function, COMMANDS, broker, Faults(), {"maxConcurrentCalls": 2})
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(listener.run(), 600)
+
+    with closing(SqliteBroker(":memory:", clock=loop.clock)) as broker:
+        renew = broker.renew
+        monkeypatch.setattr(broker, "renew", lambda at: renewed.add(at.message.id) or renew(at))
+        loop.run(listen())
+    assert (invoked.count("slow"), renewed) == (1, {"slow"})
 
 
 async def test_a_read_during_a_sync_sees_only_what_is_on_disk(tmp_path):

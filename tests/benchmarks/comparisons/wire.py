@@ -41,8 +41,9 @@ def _creates(random, ids):
     return [(id, traffic.item(random), True) for id in ids]
 
 
-# How many commands take Stampline and the textbook a few seconds each.
-_CASES = {"Distinct items": (distinct_items, 2500, 1200), "One item": (one_item, 4000, 200)}
+# How many commands take Stampline and the textbook about as long. A shorter run would mostly show
+# whether the last event met the half second between two polls of the feed.
+_CASES = {"Distinct items": (distinct_items, 6000, 3000), "One item": (one_item, 4000, 200)}
 
 
 async def run(scale):
@@ -51,7 +52,7 @@ async def run(scale):
         our_count, their_count = (round(count * scale) for count in counts)
         trials = {
             each: await measure(
-                partial(wire_sides.textbook, concurrency=each), case, their_count // 2
+                partial(wire_sides.textbook, concurrency=each), case, their_count // 3
             )
             for each in _CONCURRENCIES
         }

@@ -35,7 +35,7 @@ class QueueListener:
         self._faults = faults
         self._concurrency: int = options.get("maxConcurrentCalls", 16)
         self._renew_for = seconds_in(options.get("maxAutoLockRenewalDuration", "00:05:00"))
-        # Each delivery whose function is running, with the time at which renewals of its lock stop.
+        # Each delivery whose function is running, with the time at which it was received.
         self._held: dict[int, tuple[Delivery, float]] = {}
         self._unsettled = 0
         self._has_room = asyncio.Event()
@@ -48,7 +48,7 @@ class QueueListener:
                 await self._faults.until_clear(Fault.CONSUMER_STOPPED)
                 for delivery in await self._receive():
                     number = next(numbers)
-                    self._held[number] = (delivery, now() + self._renew_for)
+                    self._held[number] = (delivery, now())
                     self._unsettled += 1
                     tasks.create_task(self._deliver(number, delivery))
 
@@ -106,10 +106,14 @@ class QueueListener:
             return
 
     async def _renew_locks(self) -> None:
+        pause = self._queue.lock_seconds / 3
         while True:
-            await asyncio.sleep(self._queue.lock_seconds / 3)
+            await asyncio.sleep(pause)
             now = asyncio.get_running_loop().time()
             renewals = [
-                self._broker.renew(held) for held, until in self._held.values() if now < until
+                self._broker.renew(held)
+                for held, since in self._held.values()
+                # A new lock lasts until the next round, and a renewal holds up receiving.
+                if pause / 2 < now - since < self._renew_for
             ]
             await asyncio.gather(*renewals, return_exceptions=True)

@@ -1,19 +1,17 @@
 """The catalog's stamps in this process, as `stampline up` runs them but with no HTTP server."""
 
 import asyncio
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 
-from catalog import api
+from catalog.items import items
 from stampline import submit
-from stampline.core.errors import Conflict
-from stampline.core.stamp import Stamp
 from stampline.local.data_folder import DataFolder
 from stampline.local.embedded import embedded_stamp
 from stampline.local.network import Network
 from stampline.local.regions import open_regions
 from stampline.local.server import running
 from stampline.local.stamp import LOCAL_TIMINGS
-from stampline.triggers.wiring import hosted_in
+from stampline.triggers.wiring import hosted_in, stamp_of
 from stampline.web.access import Keys
 from tests.benchmarks.traffic import PRODUCERS
 from tests.support.server import catalog_app
@@ -34,12 +32,19 @@ async def local_stamps(data, count=1):
         yield [stamp.environment for stamp in stamps], regions
 
 
-async def sweep(backend):
-    """Reads what the timer has not yet, so that it counts. If both run, one loses its ETag."""
-    sweeper = Stamp(backend, api.entities).sweeper
-    while True:
-        with suppress(Conflict):
-            return await sweeper.sweep()
+def extra_sweep(environment):
+    """Gives a function that reads what the timer has not yet, so that this counts too."""
+    hosted_in.set(environment)
+    sweeper, turn = stamp_of(items).sweeper, asyncio.Lock()
+    sweep = sweeper.sweep
+
+    # Together, both would read the same pages, and one would lose its ETag.
+    async def in_turn():
+        async with turn:
+            await sweep()
+
+    sweeper.sweep = in_turn
+    return in_turn
 
 
 async def submit_all(environments, commands):

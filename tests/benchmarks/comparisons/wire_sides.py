@@ -24,7 +24,7 @@ from stampline.local.functions import Function
 from stampline.local.listeners.queue import QueueListener
 from tests.benchmarks import traffic
 from tests.benchmarks.comparisons.textbook import SENDERS, Textbook, sender_pools
-from tests.benchmarks.in_process import submit_all, sweep
+from tests.benchmarks.in_process import extra_sweep, submit_all
 from tests.wire.azure import services
 from tests.wire.hosting import hosted_on
 
@@ -61,7 +61,8 @@ async def stampline(azure):
         backend = replace(opened.backend(), broker=broker)
         # With the trigger's own delay between polls of the feed, and every timer.
         async with hosted_on(backend, Faults(), timers=True, longest_poll=60) as stamp:
-            yield SimpleNamespace(send=send, finish=lambda: sweep(backend), changes_to=changes_to)
+            sweep = extra_sweep(stamp.environment)
+            yield SimpleNamespace(send=send, finish=sweep, changes_to=changes_to)
 
 
 @asynccontextmanager

@@ -15,7 +15,7 @@ from stampline.cli.capacity.figures import REPLACE_FACTOR, query_ru, read_ru, wr
 from stampline.core.topology import CHECKS, COMMANDS
 from tests.benchmarks import traffic
 from tests.benchmarks.checks import one_event_each
-from tests.benchmarks.in_process import local_stamps, submit_all, sweep
+from tests.benchmarks.in_process import extra_sweep, local_stamps, submit_all
 from tests.benchmarks.report import Result
 from tests.benchmarks.topic import Topic
 
@@ -36,6 +36,7 @@ async def measure(stamps, count):
     with TemporaryDirectory() as folder:
         async with local_stamps(Path(folder), stamps) as (environments, regions):
             topics, used = [Topic(Path(folder), number) for number in range(stamps)], Counter()
+            sweeps = {each.backend: extra_sweep(each) for each in environments}
             for region in regions:
                 _count_into(used, region, stamps)
             for name, commands in cases.items():
@@ -44,7 +45,7 @@ async def measure(stamps, count):
                 accepted += await submit_all(environments, commands)
                 for topic in topics:
                     await topic.until_it_has(accepted)
-                await _until_at_rest(environments)
+                await _until_at_rest(sweeps)
                 used["CPU µs"] = 1e6 * (time.process_time() - cpu_before)
                 case = {"Each": name, "Stamps": stamps}
                 rows.append(case | {heading: used[heading] / count for heading in _HEADINGS})
@@ -56,13 +57,13 @@ async def measure(stamps, count):
 _HEADINGS = ["Documents", "Bytes", "Store calls", "Messages", "RU", "CPU µs"]
 
 
-async def _until_at_rest(environments):
+async def _until_at_rest(sweeps):
     """Until every mirror and check is done, and the sweepers have read it all."""
-    for backend in [each.backend for each in environments] * 2:
+    for backend, sweep in [*sweeps.items()] * 2:
         for queue in (COMMANDS, CHECKS):
             while await backend.broker.peek(queue, 0, 1):
                 await asyncio.sleep(0.1)
-        await sweep(backend)
+        await sweep()
 
 
 def _count_into(used, region, regions):

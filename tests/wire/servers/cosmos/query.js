@@ -7,6 +7,9 @@ const { Refusal } = require("./refusal");
 
 const MERGEABLE =
   /^SELECT (?<top>TOP \S+ )?\* FROM c(?<where> WHERE .+)? ORDER BY (?<order>.+?)(?<direction> ASC| DESC)?$/is;
+const EVERYTHING = "SELECT * FROM c";
+// With no parentheses, no quoted spaces and no ORDER BY, every OR is at the top.
+const PLAIN_FILTER = /^SELECT \* FROM c WHERE ((?:(?! ORDER )[\w.=@ ]|\["\w+"\])+)$/;
 const compiled = new Map();
 
 /** The engine's FROM copies its rows once per row, which takes seconds for 50,000 documents. */
@@ -36,30 +39,48 @@ function valuesNamed(field, condition, parameters) {
   const inner = (side) => valuesNamed(field, side, parameters);
   const isField = (node) => `/${keysOf(node)?.join("/")}` === field;
   if (operator === "AND") return inner(left) ?? inner(right);
-  if (operator === "OR") {
-    const sides = [inner(left), inner(right)];
-    return sides.includes(undefined) ? undefined : sides.flat();
-  }
-  const values = (nodes) => nodes.map((node) => valueOf(node, parameters));
+  const values = (nodes) => new Set(nodes.map((node) => valueOf(node, parameters)));
   if (type === "scalar_in_expression" && isField(value)) return values(list);
   const isEquality = operator === "=" && right.type === "parameter_name";
   return isEquality && isField(left) ? values([right]) : undefined;
 }
 
-function query({ container, range, partition, headers, body }) {
-  const statement = compile(body.query);
+/** The documents that a statement has to look at. */
+function candidates({ container, range, partition, headers }, statement, parameters) {
   const clauses = statement.ast.body;
   checkIndexed(container.definition.indexingPolicy, clauses);
   if (!range) checkServableAcrossRanges(clauses, headers);
 
-  const named = (field) => {
-    const values = valuesNamed(field, clauses.where?.condition, body.parameters);
-    return values && new Set(values);
-  };
+  const named = (field) => valuesNamed(field, clauses.where?.condition, parameters);
   const partitions =
     partition === undefined ? named(container.definition.partitionKey.paths[0]) : [partition];
   const ranges = range ? [range] : container.ranges;
-  const documents = ranges.flatMap((each) => container.documents(each, partitions, named("/id")));
+  return ranges.flatMap((each) => container.documents(each, partitions, named("/id")));
+}
+
+/** The engine stalls for 25 ms over each new chain of ORs, so it gets one term at a time. */
+function matchesOfAny(request, terms) {
+  const matches = terms.flatMap((term) => {
+    const parameters = [];
+    const condition = term.replace(/@\w+/g, (name) => {
+      const value = valueOf({ type: "parameter_name", name }, request.body.parameters);
+      parameters.push({ name: `@v${parameters.length}`, value });
+      return parameters.at(-1).name;
+    });
+    const statement = compile(`${EVERYTHING} WHERE ${condition}`);
+    return statement.exec(candidates(request, statement, parameters), { parameters }).result;
+  });
+  return [...new Map(matches.map((each) => [each._rid, each])).values()];
+}
+
+function query(request) {
+  const { container, headers, body } = request;
+  const terms = PLAIN_FILTER.exec(body.query)?.[1].split(" OR ") ?? [];
+  const statement = compile(terms.length > 1 ? EVERYTHING : body.query);
+  const documents =
+    terms.length > 1
+      ? matchesOfAny(request, terms)
+      : candidates(request, statement, body.parameters);
   const { result, continuation } = page(statement, documents, body.parameters, headers);
   const token = continuation && Buffer.from(JSON.stringify(continuation)).toString("base64");
   return {

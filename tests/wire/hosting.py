@@ -29,7 +29,7 @@ async def hosted(settings, timings=TIMINGS, faults=None, timers=True, **changes)
 
 
 @asynccontextmanager
-async def hosted_on(backend, faults, *, timers, longest_poll=0.05):
+async def hosted_on(backend, faults, *, timers, longest_poll=0.05, app=None):
     faulty = replace(
         backend,
         store=FaultyStore(backend.store, faults),
@@ -37,7 +37,7 @@ async def hosted_on(backend, faults, *, timers, longest_poll=0.05):
     )
     with listen(0) as listening:
         stamp = LocalStamp(
-            catalog_app(),
+            app or catalog_app(),
             Environment(faulty, KEYS),
             url=url_of(listening),
             faults=faults,

@@ -19,6 +19,8 @@ from tests.wire.azure import Azure
 _DELAY_MS = 5
 _ROUNDS = 3
 _CONCURRENCIES = (16, 64, 256)
+# What the Functions host makes of host.json's 128 on two cores.
+_OUR_CONCURRENCY = 256
 
 
 def distinct_items(random, count):
@@ -58,7 +60,10 @@ async def run(scale):
         }
         best = max(trials, key=lambda each: trials[each]["Commands/s"])
         sides = {
-            "Stampline": (wire_sides.stampline, our_count),
+            f"Stampline, {_OUR_CONCURRENCY} at once": (
+                partial(wire_sides.stampline, concurrency=_OUR_CONCURRENCY),
+                our_count,
+            ),
             f"textbook, {best} at once": (
                 partial(wire_sides.textbook, concurrency=best),
                 their_count,

@@ -6,6 +6,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from dataclasses import replace
 from random import Random
 from types import SimpleNamespace
@@ -25,6 +26,7 @@ from stampline.local.listeners.queue import QueueListener
 from tests.benchmarks import traffic
 from tests.benchmarks.comparisons.textbook import SENDERS, Textbook, sender_pools
 from tests.benchmarks.in_process import extra_sweep, submit_all
+from tests.support.server import catalog_app
 from tests.wire.azure import services
 from tests.wire.hosting import hosted_on
 
@@ -45,7 +47,7 @@ async def _broker(azure):
 
 
 @asynccontextmanager
-async def stampline(azure):
+async def stampline(azure, concurrency):
     async def send(commands):
         submissions = (
             (items, id, (SaveItem if creates else UpdateItem)(**fields), None)
@@ -59,8 +61,10 @@ async def stampline(azure):
 
     async with services(azure.settings) as opened, _broker(azure) as broker:
         backend = replace(opened.backend(), broker=broker)
+        app = replace(catalog_app(), extensions=deepcopy(catalog_app().extensions))
+        app.extensions["serviceBus"]["maxConcurrentCalls"] = concurrency
         # With the trigger's own delay between polls of the feed, and every timer.
-        async with hosted_on(backend, Faults(), timers=True, longest_poll=60) as stamp:
+        async with hosted_on(backend, Faults(), timers=True, longest_poll=60, app=app) as stamp:
             sweep = extra_sweep(stamp.environment)
             yield SimpleNamespace(send=send, finish=sweep, changes_to=changes_to)
 

@@ -38,7 +38,7 @@ _FOR_FILLING = ("synchronous = OFF", "cache_size = 100000", "wal_autocheckpoint 
 async def run(scale):
     sizes, random = (round(10_000 * scale), round(100_000 * scale)), Random(0)
     async with AsyncExitStack() as stack:
-        stores, files = [], []
+        stores, folders = [], []
         for size in sizes:
             data = Path(stack.enter_context(TemporaryDirectory()), "data")
             hot, rating_ids = await _fill(data, size, random)
@@ -48,10 +48,10 @@ async def run(scale):
                 paths = await _paths(client, hot, rating_ids)
             (connection,) = await stack.enter_async_context(connections(server.port, 1))
             stores.append((connection, paths))
-            files += data.rglob("*.db")
+            folders.append(data)
         rows = []
         for kind in paths:
-            _warm_up(files)
+            _warm_up(folders)
             times = [[], []]
             # Taking turns gives both servers the same noise.
             for _ in range(round(1000 * scale)):
@@ -66,9 +66,9 @@ async def run(scale):
     return Result(rows, {"worst_read_at_10x": min(row["Speed at 10x"] for row in rows)})
 
 
-def _warm_up(files):
+def _warm_up(folders):
     """The small store's few pages come up again and again, so only the large would meet a disk."""
-    for file in files:
+    for file in (each for folder in folders for each in folder.rglob("*.db")):
         with file.open("rb") as opened:
             while opened.read(2**20):
                 pass

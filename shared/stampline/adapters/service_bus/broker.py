@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from azure.servicebus import ServiceBusMessage
 from azure.servicebus.aio import ServiceBusClient
 from azure.servicebus.aio.management import ServiceBusAdministrationClient
+from azure.servicebus.amqp import AmqpAnnotatedMessage
 
 from stampline.adapters.limits import check_messages
 from stampline.adapters.service_bus import failures
@@ -63,7 +63,7 @@ class ServiceBusBroker:
         await self._sends.submit(destination, [to_sdk(message) for message in messages])
 
     async def _flush(
-        self, destination: str, calls: list[list[ServiceBusMessage]]
+        self, destination: str, calls: list[list[AmqpAnnotatedMessage]]
     ) -> Sequence[Exception | None]:
         if destination not in self._pools:
             self._pools[destination] = SenderPool(self._links, destination)

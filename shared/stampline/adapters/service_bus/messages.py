@@ -2,23 +2,24 @@
 
 from typing import Any
 
-from azure.servicebus import ServiceBusMessage, ServiceBusReceivedMessage
-from azure.servicebus.amqp import AmqpMessageBodyType
+from azure.servicebus import ServiceBusReceivedMessage
+from azure.servicebus.amqp import AmqpAnnotatedMessage, AmqpMessageBodyType, AmqpMessageProperties
 
 from stampline.core.clock import to_datetime, to_microseconds
 from stampline.core.ports import Delivery, Message
 from stampline.core.topology import Source
 
+_SCHEDULED_FOR = "x-opt-scheduled-enqueue-time"
 
-def to_sdk(message: Message) -> ServiceBusMessage:
+
+def to_sdk(message: Message) -> AmqpAnnotatedMessage:
+    """The same bytes as from a `ServiceBusMessage`, which takes longer to make."""
     due = message.deliver_at
-    properties: dict[Any, Any] = dict(message.properties)
-    return ServiceBusMessage(
-        message.body,
-        message_id=message.id,
-        content_type=message.content_type,
-        application_properties=properties,
-        scheduled_enqueue_time_utc=None if due is None else to_datetime(due),
+    return AmqpAnnotatedMessage(
+        data_body=message.body,
+        properties=AmqpMessageProperties(message_id=message.id, content_type=message.content_type),
+        application_properties=dict(message.properties),
+        annotations=None if due is None else {_SCHEDULED_FOR: to_datetime(due)},
     )
 
 

@@ -6,8 +6,9 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from azure.servicebus import ServiceBusMessage, ServiceBusMessageBatch
+from azure.servicebus import ServiceBusMessageBatch
 from azure.servicebus.aio import ServiceBusSender
+from azure.servicebus.amqp import AmqpAnnotatedMessage
 from azure.servicebus.exceptions import MessageSizeExceededError
 
 from stampline.adapters.service_bus import failures
@@ -27,7 +28,7 @@ class SenderPool:
         # With the time of last use, the most recent last, so that spare senders age out.
         self._idle: deque[tuple[ServiceBusSender, float]] = deque()
 
-    async def send(self, calls: Sequence[Sequence[ServiceBusMessage]]) -> list[Exception | None]:
+    async def send(self, calls: Sequence[Sequence[AmqpAnnotatedMessage]]) -> list[Exception | None]:
         """Sends the messages of several callers together, and gives each caller its outcome."""
         shipment = _Shipment(calls)
         try:
@@ -82,13 +83,13 @@ class SenderPool:
 
 class _Parcel(NamedTuple):
     caller: int
-    message: ServiceBusMessage
+    message: AmqpAnnotatedMessage
 
 
 class _Shipment:
     """The messages still to be sent, in order, and each caller's error so far."""
 
-    def __init__(self, calls: Sequence[Sequence[ServiceBusMessage]]) -> None:
+    def __init__(self, calls: Sequence[Sequence[AmqpAnnotatedMessage]]) -> None:
         self.waiting = deque(
             _Parcel(caller, message) for caller, call in enumerate(calls) for message in call
         )

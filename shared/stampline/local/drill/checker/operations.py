@@ -67,7 +67,9 @@ def _check_answers(
     if final == "Running" or undone:
         copies = [each for each in evidence.copies[sent.id] if each["fingerprint"] == fingerprint]
         lost_region = evidence.ledger.lost_region
-        if undone and _lost_to_an_earlier(evidence.records.get(sent.id), copies, sent):
+        # A copy that went with its region cannot win the race for those that are left.
+        kept = [each for each in copies if each["region"] != lost_region and is_applied(each)]
+        if undone and _lost_to_an_earlier(evidence.records.get(sent.id), kept or copies, sent):
             evidence.excused[_KEY_RACE] += 1
         elif evidence.went_with_its_stamp(content) and all(
             copy["region"] == lost_region for copy in copies

@@ -2,10 +2,12 @@
 
 from contextlib import closing
 from functools import wraps
+from itertools import count
 from pathlib import Path
 
 import azure.functions as func
 import pytest
+from pydantic import computed_field
 
 from stampline import (
     Api,
@@ -22,6 +24,8 @@ from stampline import (
 )
 from stampline.local.functions import App, index
 from stampline.testing import InProcessStamp
+from stampline.web.exchange import to_json
+from stampline.web.views import View
 
 
 class Write(Command):
@@ -135,3 +139,20 @@ def test_a_show_that_was_not_declared_cached_runs_at_every_read(make):
     with stamp_with(make()) as stamp:
         stamp.submit(notes, "a", Write(text="one"))
         assert [stamp.get("/notes/a").json()["call"] for _ in range(3)] == [1, 2, 3]
+
+
+def test_the_default_view_runs_a_states_computed_fields_at_every_read():
+    calls = count()
+
+    class Ticking(Model):
+        @computed_field
+        def call(self) -> int:
+            return next(calls)
+
+    class Clock(State):
+        face: Ticking
+
+    view = View(Entity("clock", Clock), None)
+    document = {"entityId": "a", "parentId": None, "state": '{"face": {}}'}
+    document |= dict.fromkeys(["version", "format", "createdAt", "updatedAt"], 1)
+    assert to_json(view.of(document)) != to_json(view.of(document))

@@ -91,6 +91,11 @@ async def test_a_few_reads_are_cheaper_alone(azure, store, partitions):
     assert kinds(azure) == {"read": CROWD - 1}
 
 
+async def test_reads_of_many_ids_keep_to_their_own_queries(azure, store, partitions):
+    await asyncio.gather(*(store.read(DATA, key, [*"abcde"]) for key in partitions))
+    assert kinds(azure) == {"query": len(partitions)}
+
+
 async def test_a_callers_session_token_is_never_dropped(azure, store, partitions):
     await read_all(store, partitions, session="0:-1#1")
     assert {each["session_token"] for each in data_requests(azure)} == {"0:-1#1"}
